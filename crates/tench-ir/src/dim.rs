@@ -1,0 +1,2 @@
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Dim(pub i64);

@@ -1,0 +1,13 @@
+//! The tensor IR: static ranks, symbolic dimensions, and StableHLO's meaning.
+#![forbid(unsafe_code)]
+
+mod dim;
+mod op;
+mod program;
+mod symbols;
+
+pub use dim::Dim;
+pub use op::{Op, Window};
+pub use program::{Block, Node, Origin, Program, Type, Value};
+pub use symbols::Symbols;
+pub use tench_scalar::{BinaryOp, CompareOp, UnaryOp};

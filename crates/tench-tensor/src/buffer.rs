@@ -1,0 +1,122 @@
+//! Aligned memory for tensors and arenas.
+
+use std::sync::Mutex;
+
+use memmap2::MmapMut;
+
+use crate::{Result, error};
+
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// From this size on, `malloc` would hand pages back to the kernel and fault them in on each call.
+const MAP_FROM: usize = 128 << 10;
+
+/// Freed mappings wait here for the next call, which usually wants the same sizes.
+static SPARE: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
+const SPARE_COUNT: usize = 16;
+const SPARE_BYTES: usize = 32 << 20;
+
+/// Memory that another library owns, such as a NumPy array's. It is never written.
+pub type ForeignBytes = Box<dyn AsRef<[u8]> + Send + Sync>;
+
+enum Memory {
+    Heap(Vec<u8>),
+    Mapped(MmapMut),
+    Foreign(ForeignBytes),
+}
+
+/// Bytes that start on a cache line, unless they are foreign.
+pub struct Buffer {
+    memory: Memory,
+    start: usize,
+    len: usize,
+}
+
+impl Buffer {
+    pub fn zeroed(len: usize) -> Result<Buffer> {
+        let out_of_memory = || error!(ResourceExhausted, "cannot allocate {len} bytes");
+        if len < MAP_FROM {
+            let heap = vec![0; len + CACHE_LINE - 1];
+            let start = heap.as_ptr().align_offset(CACHE_LINE);
+            return Ok(Buffer { memory: Memory::Heap(heap), start, len });
+        }
+        let size = mapping_size(len).ok_or_else(out_of_memory)?;
+        let mapping = MmapMut::map_anon(size).map_err(|_| out_of_memory())?;
+        let start = start_in(&mapping, len);
+        // Only a hint: without huge pages the same memory just misses the TLB more often.
+        #[cfg(target_os = "linux")]
+        if len >= HUGE_PAGE {
+            let _ = mapping.advise_range(memmap2::Advice::HugePage, start, len);
+        }
+        Ok(Buffer { memory: Memory::Mapped(mapping), start, len })
+    }
+
+    /// A buffer whose contents are arbitrary, for a caller that writes all of it.
+    pub fn for_overwrite(len: usize) -> Result<Buffer> {
+        // Never waiting for the lock keeps this safe in a forked child.
+        if len >= MAP_FROM
+            && let Ok(mut spare) = SPARE.try_lock()
+            && let Some(at) = spare.iter().rposition(|m| Some(m.len()) == mapping_size(len))
+        {
+            let mapping = spare.remove(at);
+            let start = start_in(&mapping, len);
+            return Ok(Buffer { memory: Memory::Mapped(mapping), start, len });
+        }
+        Buffer::zeroed(len)
+    }
+
+    pub fn foreign(bytes: ForeignBytes) -> Buffer {
+        let len = (*bytes).as_ref().len();
+        Buffer { memory: Memory::Foreign(bytes), start: 0, len }
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.memory, Memory::Foreign(_))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        let all = match &self.memory {
+            Memory::Heap(heap) => heap,
+            Memory::Mapped(mapping) => &mapping[..],
+            Memory::Foreign(foreign) => (**foreign).as_ref(),
+        };
+        &all[self.start..][..self.len]
+    }
+
+    /// The bytes, unless they are foreign.
+    pub fn bytes_mut(&mut self) -> Option<&mut [u8]> {
+        let all = match &mut self.memory {
+            Memory::Heap(heap) => heap,
+            Memory::Mapped(mapping) => &mut mapping[..],
+            Memory::Foreign(_) => return None,
+        };
+        Some(&mut all[self.start..][..self.len])
+    }
+}
+
+/// Sizes are rounded so that near ones share a spare mapping. Untouched pages cost nothing.
+fn mapping_size(len: usize) -> Option<usize> {
+    let slack = if len >= HUGE_PAGE { HUGE_PAGE } else { 0 };
+    len.checked_next_multiple_of(MAP_FROM / 2)?.checked_add(slack)
+}
+
+fn start_in(mapping: &MmapMut, len: usize) -> usize {
+    if len >= HUGE_PAGE { mapping.as_ptr().align_offset(HUGE_PAGE) } else { 0 }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Memory::Mapped(mapping) = std::mem::replace(&mut self.memory, Memory::Heap(vec![]))
+            && mapping.len() <= SPARE_BYTES
+            && let Ok(mut spare) = SPARE.try_lock()
+        {
+            spare.push(mapping);
+            while spare.len() > SPARE_COUNT
+                || spare.iter().map(|kept| kept.len()).sum::<usize>() > SPARE_BYTES
+            {
+                spare.remove(0);
+            }
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Dtypes, shapes, buffers and status codes: the vocabulary of every other crate.
+#![forbid(unsafe_code)]
+
+mod buffer;
+mod dtype;
+mod error;
+mod shape;
+mod strings;
+mod tensor;
+
+pub use buffer::{Buffer, ForeignBytes};
+pub use dtype::{DType, Element};
+pub use error::{Code, Error, Result};
+pub use half::{bf16, f16};
+pub use num_complex::{Complex32, Complex64};
+pub use shape::{MAX_RANK, MAX_TENSOR_BYTES, Shape, byte_size, element_count};
+pub use strings::Strings;
+pub use tensor::{Object, Tensor};
