@@ -9,5 +9,5 @@ mod symbols;
 pub use dim::Dim;
 pub use op::{Op, Window};
 pub use program::{Block, Node, Origin, Program, Type, Value};
-pub use symbols::Symbols;
+pub use symbols::{Bindings, Guard, Source, Symbols};
 pub use tench_scalar::{BinaryOp, CompareOp, UnaryOp};

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
 use tench_scalar::{BinaryOp, CompareOp, UnaryOp};
 use tench_tensor::{Code, Tensor};
 
@@ -160,4 +161,36 @@ pub enum Op {
     },
     /// `(while or case)`: its result of this number.
     Result(usize),
+}
+
+impl Op {
+    /// A loop's condition and body, or a case's branches.
+    pub fn blocks(&self) -> SmallVec<[&Block; 2]> {
+        match self {
+            Op::While { condition, body, .. } => smallvec![condition, body],
+            Op::Case { branches } => branches.iter().collect(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    pub fn blocks_mut(&mut self) -> SmallVec<[&mut Block; 2]> {
+        match self {
+            Op::While { condition, body, .. } => smallvec![condition, body],
+            Op::Case { branches } => branches.iter_mut().collect(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// Whether this is a check. Control flow that holds one has an effect too.
+    pub fn is_effect(&self) -> bool {
+        matches!(self, Op::Check { .. } | Op::CheckRange { .. })
+    }
+
+    pub fn is_control_flow(&self) -> bool {
+        matches!(self, Op::While { .. } | Op::Case { .. })
+    }
+
+    pub fn is_elementwise(&self) -> bool {
+        matches!(self, Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Convert)
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tench_tensor::DType;
+use tench_tensor::{DType, Result, Shape, Tensor, error};
 
 use crate::{Dim, Op, Symbols};
 
@@ -22,6 +22,54 @@ impl Value {
 pub struct Type {
     pub dtype: DType,
     pub dims: Vec<Dim>,
+}
+
+impl Type {
+    pub fn new(dtype: DType, dims: impl Into<Vec<Dim>>) -> Type {
+        Type { dtype, dims: dims.into() }
+    }
+
+    pub fn of(tensor: &Tensor) -> Type {
+        Type { dtype: tensor.dtype(), dims: tensor.shape().iter().map(|&n| n.into()).collect() }
+    }
+
+    /// The type of a node that gives no tensor.
+    pub fn nothing() -> Type {
+        Type::new(DType::Bool, [Dim::ZERO])
+    }
+
+    pub fn rank(&self) -> usize {
+        self.dims.len()
+    }
+
+    pub fn element_count(&self) -> Dim {
+        Dim::product(&self.dims)
+    }
+
+    /// The shape, if every size is a constant.
+    pub fn static_shape(&self) -> Option<Shape> {
+        self.dims.iter().map(Dim::as_usize).collect()
+    }
+
+    /// The number of elements, if every size is a constant.
+    pub fn static_count(&self) -> Option<usize> {
+        self.dims.iter().try_fold(1usize, |count, dim| count.checked_mul(dim.as_usize()?))
+    }
+
+    /// The shape in one call. Guards rule out the only error, a negative size.
+    pub fn shape(&self, bindings: &[i64]) -> Result<Shape> {
+        let size = |dim: &Dim| {
+            usize::try_from(dim.eval(bindings))
+                .map_err(|_| error!(Internal, "size {dim} is negative for {bindings:?}"))
+        };
+        self.dims.iter().map(size).collect()
+    }
+
+    /// Whether `tensor` has this type in the call with these bindings.
+    pub fn describes(&self, tensor: &Tensor, bindings: &[i64]) -> bool {
+        let sizes = tensor.shape().iter().map(|&size| size as i64);
+        self.dtype == tensor.dtype() && self.dims.iter().map(|dim| dim.eval(bindings)).eq(sizes)
+    }
 }
 
 /// Where a node came from, such as a TensorFlow node's name. Errors and dumps show it.
@@ -54,6 +102,23 @@ pub struct Program {
     pub weights: Vec<Type>,
     /// Where each symbol's value comes from, and the guards under which the program is right.
     pub symbols: Symbols,
+}
+
+impl Node {
+    /// Calls `visit` on each dim of the op and of the type.
+    pub fn for_each_dim(&mut self, visit: &mut dyn FnMut(&mut Dim)) {
+        self.ty.dims.iter_mut().for_each(&mut *visit);
+        match &mut self.op {
+            Op::Dims(dims) | Op::Slice { starts: dims, .. } | Op::Pad { before: dims, .. } => {
+                dims.iter_mut().for_each(visit)
+            }
+            Op::Pool { windows, .. } | Op::Conv { windows, .. } => {
+                windows.iter_mut().for_each(|window| visit(&mut window.pad_before))
+            }
+            Op::CheckRange { limit, .. } => visit(limit),
+            _ => {}
+        }
+    }
 }
 
 impl std::ops::Index<Value> for Program {

@@ -1,2 +1,0 @@
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Dim(pub i64);
