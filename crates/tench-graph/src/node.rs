@@ -1,0 +1,83 @@
+//! Nodes and the edges between them.
+
+use std::fmt;
+
+use tench_tensor::Result;
+
+use crate::{Attrs, FromAttr};
+
+/// A node's position in its graph, function or body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub u32);
+
+impl NodeId {
+    pub fn new(index: usize) -> NodeId {
+        NodeId(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn output(self, index: usize) -> Output {
+        Output { node: self, index: index as u32 }
+    }
+}
+
+/// One output of a node: a tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Output {
+    pub node: NodeId,
+    /// Comes from the file, so it may be past the outputs that the op has.
+    pub index: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// After inlining, the names of the calls that led here come first, joined by `/`.
+    pub name: String,
+    pub op: String,
+    pub inputs: Vec<Output>,
+    /// Nodes that must run first.
+    pub control_inputs: Vec<NodeId>,
+    pub attrs: Attrs,
+}
+
+impl Node {
+    /// The op of a node that stands for an argument or a fed tensor. It has one output.
+    pub const ARG: &str = "_Arg";
+
+    /// A required attribute.
+    pub fn attr<'a, T: FromAttr<'a>>(&'a self, name: &str) -> Result<T> {
+        self.attrs.required(name)
+    }
+
+    /// An attribute with the op's default, which exports leave out.
+    pub fn attr_or<'a, T: FromAttr<'a>>(&'a self, name: &str, default: T) -> Result<T> {
+        Ok(self.attrs.optional(name)?.unwrap_or(default))
+    }
+
+    pub fn optional_attr<'a, T: FromAttr<'a>>(&'a self, name: &str) -> Result<Option<T>> {
+        self.attrs.optional(name)
+    }
+
+    /// The container and name under which a variable or table node keeps its resource.
+    pub fn resource_name(&self) -> Result<(&str, &str)> {
+        let or = |given: &'static str, default| {
+            self.attr_or(given, "").map(|name| if name.is_empty() { default } else { name })
+        };
+        Ok((or("container", "localhost")?, or("shared_name", self.name.as_str())?))
+    }
+
+    /// The nodes behind the data and control inputs.
+    pub fn dependencies(&self) -> impl DoubleEndedIterator<Item = NodeId> + '_ {
+        self.inputs.iter().map(|input| input.node).chain(self.control_inputs.iter().copied())
+    }
+}
+
+/// Names the node in an error: `node 'dense/MatMul' (MatMul)`.
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "node '{}' ({})", self.name, self.op)
+    }
+}
