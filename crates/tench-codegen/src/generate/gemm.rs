@@ -1,0 +1,140 @@
+//! The matrix product's microkernel. `A` is read where it lies, one broadcast element at a time.
+
+use std::mem::offset_of;
+
+use super::access::{Rows, Span, Tail};
+use super::epilogue::finish;
+use super::lanes::{Lanes, MOST_VECTORS};
+use super::terms::lane_of;
+use crate::lir::{Address, Cache, Function, Inst, Reg, Vector, VectorOp};
+use crate::spec::{GemmArgs, GemmSpec};
+
+const UNROLL: usize = 4;
+const CACHE_LINE: usize = 64;
+
+/// Up to six evenly spaced pointers, in three registers.
+struct Strided {
+    bases: Vec<Reg>,
+    stride: Reg,
+}
+
+impl Strided {
+    fn new(f: &Function, first: Reg, stride: Reg, count: usize) -> Strided {
+        let mut bases = vec![f.variable(first)];
+        if count > 3 {
+            bases.push(f.address_of(first.indexed(stride, 2)));
+            f.add(bases[1], stride);
+        }
+        Strided { bases, stride }
+    }
+
+    fn at(&self, number: usize) -> Address {
+        match (self.bases[number / 3], number % 3) {
+            (base, 0) => base.at(0),
+            (base, scale) => base.indexed(self.stride, scale),
+        }
+    }
+
+    fn advance(&self, f: &Function, bytes: usize) {
+        self.bases.iter().for_each(|&base| f.add(base, bytes));
+    }
+}
+
+pub fn generate(f: &Function, spec: &GemmSpec) {
+    let (a, a_stride) =
+        (f.argument(offset_of!(GemmArgs, a)), f.argument(offset_of!(GemmArgs, a_stride)));
+    let b = f.argument(offset_of!(GemmArgs, b));
+    let panel_stride = f.argument(offset_of!(GemmArgs, panel_stride));
+    let depth = f.argument(offset_of!(GemmArgs, depth));
+    let prefetch = f.argument(offset_of!(GemmArgs, prefetch));
+    let prefetch_step = f.argument(offset_of!(GemmArgs, prefetch_step));
+    let table = f.argument(offset_of!(GemmArgs, operands));
+    let rows = Rows::load(f, table.at(0), &spec.epilogue.operands);
+    let vectors = spec.columns.div_ceil(f.isa.lanes(spec.dtype));
+    let panel_row_bytes = f.isa.panel_vectors() * f.isa.vector_bytes();
+
+    f.count_down(f.argument(offset_of!(GemmArgs, tiles)), 1, || {
+        prefetch_operands(f, spec, &rows);
+        let zero = |_| f.apply(VectorOp::Copy, &[f.constant(&[0])]);
+        let sums: Vec<Vec<_>> = (0..spec.rows).map(|_| (0..vectors).map(zero).collect()).collect();
+        let a_rows = Strided::new(f, a, a_stride, spec.rows);
+        let panels = Strided::new(f, b, panel_stride, vectors.div_ceil(f.isa.panel_vectors()));
+        let left = f.variable(depth);
+        for steps in [UNROLL, 1] {
+            f.count_down(left, steps, || {
+                (0..steps).for_each(|step| multiply(f, spec, &a_rows, &panels, step, &sums));
+                if steps == UNROLL {
+                    f.push(Inst::Prefetch { address: prefetch.at(0), cache: Cache::Second });
+                    f.add(prefetch, prefetch_step);
+                }
+                a_rows.advance(f, steps * spec.dtype.size());
+                panels.advance(f, steps * panel_row_bytes);
+            });
+        }
+        for row in &sums {
+            finish_row(f, spec, &rows, row);
+            rows.next();
+            f.add(a, a_stride);
+        }
+    });
+}
+
+/// A tile's rows are far apart, so the hardware does not see them coming.
+fn prefetch_operands(f: &Function, spec: &GemmSpec, rows: &Rows) {
+    let ahead = rows.fork();
+    for _ in 0..spec.rows {
+        for (operand, pointer) in spec.epilogue.operands.iter().zip(&ahead.pointers) {
+            if operand.along_row && operand.down_column {
+                for offset in (0..spec.columns * operand.dtype.size()).step_by(CACHE_LINE) {
+                    f.push(Inst::Prefetch { address: pointer.at(offset), cache: Cache::First });
+                }
+            }
+        }
+        ahead.next();
+    }
+}
+
+/// Adds the outer product of one column of `A` and one row of `B`.
+fn multiply(
+    f: &Function,
+    spec: &GemmSpec,
+    a: &Strided,
+    b: &Strided,
+    step: usize,
+    sums: &[Vec<Vector>],
+) {
+    let (size, per_panel, vectors) = (spec.dtype.size(), f.isa.panel_vectors(), sums[0].len());
+    let load_a = |row| f.splat(a.at(row).plus(step * size), size);
+    let load_b = |vector: usize| {
+        let within = (step * per_panel + vector % per_panel) * f.isa.vector_bytes();
+        f.load(b.at(vector / per_panel).plus(within))
+    };
+    let add = |sum, a, b| f.assign(sum, VectorOp::MulAdd(lane_of(spec.dtype)), &[a, b, sum]);
+    // The shorter side stays in registers while the other streams past.
+    if vectors <= spec.rows {
+        let held: Vec<_> = (0..vectors).map(load_b).collect();
+        for (row, sums) in sums.iter().enumerate() {
+            let a = load_a(row);
+            sums.iter().zip(&held).for_each(|(&sum, &b)| add(sum, a, b));
+        }
+    } else {
+        let held: Vec<_> = (0..spec.rows).map(load_a).collect();
+        for vector in 0..vectors {
+            let b = load_b(vector);
+            sums.iter().zip(&held).for_each(|(sums, &a)| add(sums[vector], a, b));
+        }
+    }
+}
+
+fn finish_row<'f>(f: &'f Function, spec: &GemmSpec, rows: &Rows<'f>, sums: &[Vector]) {
+    let lanes = f.isa.lanes(spec.dtype);
+    let (whole, ragged) = sums.split_at(spec.columns / lanes);
+    let tail = || Tail::fixed(f, spec.columns % lanes);
+    let parts = whole.chunks(MOST_VECTORS).map(|part| (part, None));
+    let mut offset = 0;
+    for (part, tail) in parts.chain(ragged.chunks(1).map(|part| (part, Some(tail())))) {
+        let span = Span { f, lanes, index: None, offset, vectors: part.len(), tail };
+        finish(&spec.epilogue, rows, span, Lanes::new(f, lane_of(spec.dtype), part.to_vec()));
+        offset += part.len() * lanes;
+    }
+}

@@ -1,0 +1,160 @@
+//! Callable kernels, each made once.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use memmap2::{Mmap, MmapMut};
+use rustc_hash::FxHashMap;
+use tench_tensor::{Result, bail, error};
+
+use crate::formula::Formula;
+use crate::spec::*;
+use crate::{Isa, generate, portable, x86};
+
+/// Shapes that never repeat could otherwise add edge kernels without end. Callers keep their own
+/// references, so emptying the cache breaks nothing.
+const MOST_KERNELS: usize = 4096;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Spec {
+    Rows(Arc<Formula>),
+    Gemm(GemmSpec),
+    Window(WindowSpec),
+    WinogradInput(WinogradInputSpec),
+    WinogradOutput(WinogradOutputSpec),
+}
+
+enum Body {
+    /// Position-independent code with its constants, and the bytes of scratch for each column.
+    Generated(Mmap, usize),
+    Portable(portable::Kernel),
+}
+
+/// A kernel that is called with an `Args`.
+pub struct Kernel<Args> {
+    body: Arc<Body>,
+    args: std::marker::PhantomData<fn(&Args)>,
+}
+
+impl<Args> Clone for Kernel<Args> {
+    fn clone(&self) -> Self {
+        Kernel { body: self.body.clone(), args: self.args }
+    }
+}
+
+impl<Args> Kernel<Args> {
+    /// The scratch memory, aligned to 64 bytes, that a call on rows of `columns` needs.
+    pub fn scratch_bytes(&self, columns: usize) -> usize {
+        match &*self.body {
+            // One more vector covers the tail.
+            Body::Generated(_, per_column) => per_column * (columns + 16),
+            Body::Portable(kernel) => kernel.scratch_bytes(columns),
+        }
+    }
+
+    /// # Safety
+    /// Every element that the spec and `args` describe must be valid and aligned, and nothing else
+    /// may touch the ones that are written.
+    #[inline]
+    pub unsafe fn call(&self, args: &Args) {
+        let args = std::ptr::from_ref(args).cast::<u8>();
+        match &*self.body {
+            // SAFETY: the mapping starts with a function of this convention, for an ISA that the
+            // cache checked. `Args` is the block of its spec, and the caller vouches for it.
+            #[cfg(target_arch = "x86_64")]
+            Body::Generated(code, _) => unsafe {
+                type Entry = unsafe extern "sysv64" fn(*const u8);
+                std::mem::transmute::<*const u8, Entry>(code.as_ptr())(args)
+            },
+            #[cfg(not(target_arch = "x86_64"))]
+            Body::Generated(..) => unreachable!("code is generated for x86-64 only"),
+            // SAFETY: as above.
+            Body::Portable(kernel) => unsafe { kernel.call(args) },
+        }
+    }
+}
+
+/// Makes kernels for one ISA, and shares equal ones.
+pub struct KernelCache {
+    isa: Isa,
+    made: Mutex<FxHashMap<Spec, Arc<Body>>>,
+}
+
+impl KernelCache {
+    pub fn new(isa: Isa) -> Result<KernelCache> {
+        Ok(KernelCache { isa: isa.require()?, made: Mutex::default() })
+    }
+
+    pub fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    /// A formula that is not native throughout runs on the portable path.
+    pub fn rows(&self, formula: Arc<Formula>) -> Result<Kernel<RowArgs>> {
+        self.get(Spec::Rows(formula))
+    }
+
+    /// Unless the ISA is portable, this and the other epilogues must be native, with no term wider
+    /// than the accumulator.
+    pub fn gemm(&self, spec: GemmSpec) -> Result<Kernel<GemmArgs>> {
+        self.get(Spec::Gemm(spec))
+    }
+
+    pub fn window(&self, spec: WindowSpec) -> Result<Kernel<WindowArgs>> {
+        self.get(Spec::Window(spec))
+    }
+
+    /// Winograd's transforms exist as generated code only.
+    pub fn winograd_input(&self, spec: WinogradInputSpec) -> Result<Kernel<WinogradArgs>> {
+        self.get(Spec::WinogradInput(spec))
+    }
+
+    pub fn winograd_output(&self, spec: WinogradOutputSpec) -> Result<Kernel<WinogradArgs>> {
+        self.get(Spec::WinogradOutput(spec))
+    }
+
+    fn get<Args>(&self, spec: Spec) -> Result<Kernel<Args>> {
+        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        let body = match made.get(&spec) {
+            Some(body) => body.clone(),
+            None => {
+                if made.len() == MOST_KERNELS {
+                    made.clear();
+                }
+                let body = Arc::new(self.make(&spec)?);
+                made.insert(spec, body.clone());
+                body
+            }
+        };
+        Ok(Kernel { body, args: std::marker::PhantomData })
+    }
+
+    fn make(&self, spec: &Spec) -> Result<Body> {
+        let portable = match spec {
+            _ if self.isa == Isa::Portable => true,
+            Spec::Rows(formula) => !generate::is_native_formula(formula),
+            _ => false,
+        };
+        if portable {
+            return portable::Kernel::new(spec).map(Body::Portable);
+        }
+        let (function, scratch_per_column) = generate::function(spec, self.isa);
+        if function.has_distant_address() {
+            bail!(Unimplemented, "a window that spans more than 2 GiB of one image line");
+        }
+        Ok(Body::Generated(executable(&x86::assemble(function))?, scratch_per_column))
+    }
+}
+
+/// The pages are never writable and executable at once.
+fn executable(code: &[u8]) -> Result<Mmap> {
+    let pages = MmapMut::map_anon(code.len()).and_then(|mut pages| {
+        pages.copy_from_slice(code);
+        pages.make_exec()
+    });
+    pages.map_err(|cause| {
+        error!(
+            ResourceExhausted,
+            "cannot map generated code ({cause}); TENCH_ISA=portable needs none"
+        )
+    })
+}

@@ -1,0 +1,62 @@
+//! A plain matrix product, in a shape that the Rust compiler vectorises.
+
+use std::ops::{Add, Mul};
+use std::slice::from_raw_parts;
+
+use super::interpreter::{Block, Interpreter, TILE};
+use crate::spec::{GemmArgs, GemmSpec};
+
+const ROWS: usize = 4;
+
+pub trait Number: Copy + Default + Add<Output = Self> + Mul<Output = Self> {}
+impl Number for f32 {}
+impl Number for f64 {}
+
+fn tile<T: Number, const WIDTH: usize>(a: [&[T]; ROWS], b: &[[T; WIDTH]]) -> [[T; WIDTH]; ROWS] {
+    let a = a.map(|row| &row[..b.len()]);
+    let mut sums = [[T::default(); WIDTH]; ROWS];
+    for (step, b) in b.iter().enumerate() {
+        for (sums, a) in sums.iter_mut().zip(a) {
+            *sums = std::array::from_fn(|column| sums[column] + a[step] * b[column]);
+        }
+    }
+    sums
+}
+
+/// # Safety
+/// `args` is valid for `spec`, whose dtype is `T` and whose panels are `WIDTH` wide.
+pub unsafe fn run<T: Number, const WIDTH: usize>(
+    spec: &GemmSpec,
+    epilogue: &Interpreter,
+    args: &GemmArgs,
+) {
+    assert!(spec.rows <= ROWS && spec.columns <= WIDTH);
+    // SAFETY: the panel has `depth` rows.
+    let b = unsafe { from_raw_parts(args.b.cast::<[T; WIDTH]>(), args.depth) };
+    let a_row = |row: usize| {
+        // SAFETY: `A` has `tiles * rows` rows of `depth` elements.
+        unsafe {
+            from_raw_parts(
+                args.a.wrapping_offset(row as isize * args.a_stride).cast::<T>(),
+                args.depth,
+            )
+        }
+    };
+    // Several tiles share one run of the epilogue, which is dear to start.
+    let mut finished = [T::default(); TILE];
+    let (total, together) = (args.tiles * spec.rows, TILE / WIDTH / spec.rows * spec.rows);
+    for start in (0..total).step_by(together) {
+        let rows = start..total.min(start + together);
+        let mut room = finished.chunks_exact_mut(spec.columns);
+        for first in rows.clone().step_by(spec.rows) {
+            let sums = tile(std::array::from_fn(|row| a_row(first + row.min(spec.rows - 1))), b);
+            for (sums, room) in sums[..spec.rows].iter().zip(&mut room) {
+                room.copy_from_slice(&sums[..spec.columns]);
+            }
+        }
+        let block =
+            Block { rows, columns: 0..spec.columns, accumulators: finished.as_ptr().cast() };
+        // SAFETY: the epilogue's operands cover the product.
+        unsafe { epilogue.finish(args.operands, args.scratch, block) };
+    }
+}

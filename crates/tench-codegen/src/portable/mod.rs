@@ -1,0 +1,58 @@
+//! Kernels in plain Rust, for other CPUs and for the operations that are not generated.
+
+mod gemm;
+mod interpreter;
+mod window;
+
+use tench_tensor::{DType, Result, bail};
+
+use crate::kernel::Spec;
+use crate::spec::{GemmSpec, RowArgs, WindowSpec};
+use interpreter::Interpreter;
+
+pub enum Kernel {
+    Rows(Interpreter),
+    Gemm(GemmSpec, Interpreter),
+    Window(WindowSpec, Interpreter),
+}
+
+impl Kernel {
+    pub fn new(spec: &Spec) -> Result<Kernel> {
+        Ok(match spec {
+            Spec::Rows(formula) => Kernel::Rows(Interpreter::new(formula)?),
+            Spec::Gemm(spec) => Kernel::Gemm(spec.clone(), Interpreter::new(&spec.epilogue)?),
+            Spec::Window(spec) => Kernel::Window(spec.clone(), Interpreter::new(&spec.epilogue)?),
+            Spec::WinogradInput(_) | Spec::WinogradOutput(_) => {
+                bail!(Unimplemented, "Winograd convolution on the portable path")
+            }
+        })
+    }
+
+    pub fn scratch_bytes(&self, columns: usize) -> usize {
+        let (Kernel::Rows(interpreter)
+        | Kernel::Gemm(_, interpreter)
+        | Kernel::Window(_, interpreter)) = self;
+        interpreter.scratch_bytes(columns)
+    }
+
+    /// # Safety
+    /// `args` points at the argument block of this kind of kernel, which is valid for it.
+    pub unsafe fn call(&self, args: *const u8) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Kernel::Rows(interpreter) => {
+                    let args = &*args.cast::<RowArgs>();
+                    for row in 0..args.rows {
+                        interpreter.row(args.operands, args.scratch, row, args.columns);
+                    }
+                }
+                Kernel::Gemm(spec, epilogue) if spec.dtype == DType::F32 => {
+                    gemm::run::<f32, 8>(spec, epilogue, &*args.cast());
+                }
+                Kernel::Gemm(spec, epilogue) => gemm::run::<f64, 4>(spec, epilogue, &*args.cast()),
+                Kernel::Window(spec, epilogue) => window::run(spec, epilogue, &*args.cast()),
+            }
+        }
+    }
+}
