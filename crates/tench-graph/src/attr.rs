@@ -51,7 +51,7 @@ impl PartialEq for FunctionRef {
 pub struct Constant(Arc<(Bytes, OnceLock<Result<Tensor>>)>);
 
 impl Constant {
-    fn new(proto: Bytes) -> Constant {
+    pub(crate) fn new(proto: Bytes) -> Constant {
         Constant(Arc::new((proto, OnceLock::new())))
     }
 
@@ -113,16 +113,22 @@ impl Attrs {
         self.optional(name)?.ok_or_else(|| error!(InvalidArgument, "attribute '{name}' is missing"))
     }
 
-    /// The functions that the attributes name, alone or in lists.
+    /// The functions that the attributes name, alone or in lists. Annotations do not count.
     pub fn functions(&self) -> impl Iterator<Item = &FunctionRef> {
-        let values = self.0.iter().flat_map(|(_, attr)| match attr {
+        let proper = self.0.iter().filter(|(name, _)| !name.starts_with('_'));
+        let values = proper.flat_map(|(_, attr)| match attr {
             Attr::List(items) => items.as_slice(),
             single => std::slice::from_ref(single),
         });
         values.filter_map(|attr| if let Attr::Function(f) = attr { Some(f) } else { None })
     }
 
-    pub fn from_proto(entries: Vec<AttrEntry>) -> Result<Attrs> {
+    /// Replaces each placeholder with its value among a function's attributes.
+    pub(crate) fn substituted(&self, values: &Attrs) -> Attrs {
+        self.iter().map(|(name, attr)| (name, attr.substituted(values))).collect()
+    }
+
+    pub(crate) fn from_proto(entries: Vec<AttrEntry>) -> Result<Attrs> {
         Attrs::decode(entries, 0)
     }
 
@@ -177,6 +183,18 @@ impl Attr {
                 Attr::List(items)
             }
         })
+    }
+
+    fn substituted(&self, values: &Attrs) -> Attr {
+        match self {
+            Attr::Placeholder(name) => values.get(name).unwrap_or(self).clone(),
+            Attr::List(items) => Attr::List(items.iter().map(|a| a.substituted(values)).collect()),
+            Attr::Function(function) => Attr::Function(FunctionRef {
+                attrs: function.attrs.substituted(values),
+                ..function.clone()
+            }),
+            other => other.clone(),
+        }
     }
 
     #[cold]

@@ -1,13 +1,30 @@
 //! TensorFlow graphs and functions, and their reduction to flat, ordered lists of nodes.
+//!
+//! A [`Model`] describes a file. [`Graph::prune`] cuts out the part that some tensors need, turns
+//! TF1 loops into `While` nodes and inlines calls, which gives a [`Body`].
 #![forbid(unsafe_code)]
 
 mod attr;
 mod body;
+mod frames;
+mod function;
+mod function_def;
+mod graph;
+mod inline;
+mod library;
+mod model;
 mod node;
+mod op_table;
 mod shape;
+mod signature;
+mod spelling;
 
 pub use attr::{Attr, Attrs, Constant, FromAttr, FunctionRef};
 pub use body::Body;
+pub use graph::Graph;
+pub use library::{Library, MAX_CALL_DEPTH, MAX_INLINED_NODES};
+pub use model::{Asset, Model, Restore, Variable};
 pub use node::{Node, NodeId, Output};
 pub use shape::PartialShape;
-pub use tench_formats::DataType;
+pub use signature::{Encoding, Signature, TensorInfo};
+pub use tench_formats::{Bytes, DataType, Files};

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use tench_formats::Bytes;
+use tench_formats::proto::{self, NodeDef};
 use tench_tensor::Result;
 
 use crate::{Attrs, FromAttr};
@@ -47,6 +49,18 @@ impl Node {
     /// The op of a node that stands for an argument or a fed tensor. It has one output.
     pub const ARG: &str = "_Arg";
 
+    pub(crate) fn new(name: String, op: &str, inputs: Vec<Output>) -> Node {
+        Node { name, op: op.to_owned(), inputs, ..Node::default() }
+    }
+
+    /// Decodes a `NodeDef`. Its edges come back as text, to be resolved once all nodes are known.
+    pub(crate) fn decode(bytes: &Bytes) -> Result<(Node, Vec<String>)> {
+        let NodeDef { name, op, input, attr } = proto::decode(bytes)?;
+        let mut node = Node { name, op, ..Node::default() };
+        node.attrs = Attrs::from_proto(attr).map_err(|error| error.context(&node))?;
+        Ok((node, input))
+    }
+
     /// A required attribute.
     pub fn attr<'a, T: FromAttr<'a>>(&'a self, name: &str) -> Result<T> {
         self.attrs.required(name)
@@ -67,6 +81,22 @@ impl Node {
             self.attr_or(given, "").map(|name| if name.is_empty() { default } else { name })
         };
         Ok((or("container", "localhost")?, or("shared_name", self.name.as_str())?))
+    }
+
+    pub(crate) fn is_variable(&self) -> bool {
+        matches!(self.op.as_str(), "VarHandleOp" | "VariableV2" | "Variable")
+    }
+
+    pub(crate) fn is_placeholder(&self) -> bool {
+        matches!(self.op.as_str(), "Placeholder" | "PlaceholderV2")
+    }
+
+    /// The op, with the TF1 control flow ops that pass references under their plain names.
+    pub(crate) fn plain_op(&self) -> &str {
+        match self.op.strip_prefix("Ref") {
+            Some(op @ ("Enter" | "Exit" | "Merge" | "NextIteration" | "Switch")) => op,
+            _ => &self.op,
+        }
     }
 
     /// The nodes behind the data and control inputs.

@@ -1,0 +1,194 @@
+//! A graph's functions. Most are never called, so each is decoded on first use.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tench_formats::Bytes;
+use tench_formats::proto::{self, FunctionDef, FunctionHeader, OpDef};
+use tench_tensor::{Error, Result, bail, ensure, error};
+
+use crate::function::Function;
+use crate::{Attrs, Body, FunctionRef, Node, NodeId, frames, function_def, inline};
+
+/// How deep calls, branches and loops may nest.
+pub const MAX_CALL_DEPTH: usize = 100;
+
+/// How many nodes the functions that a graph calls may hold, counting each once for every call.
+pub const MAX_INLINED_NODES: usize = 2_000_000;
+
+#[derive(Default)]
+pub struct Library {
+    entries: FxHashMap<String, Entry>,
+}
+
+struct Entry {
+    bytes: Bytes,
+    definition: OnceLock<Result<FunctionDef>>,
+    /// One for each set of attribute values. Most functions declare no attributes.
+    instances: Mutex<Vec<(Attrs, Arc<Instance>)>>,
+}
+
+pub(crate) struct Instance {
+    pub function: Function,
+    extent: Extent,
+    body: OnceLock<Result<Arc<Body>>>,
+}
+
+/// What the functions below some nodes amount to, with every call counted.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    nodes: usize,
+    depth: usize,
+}
+
+impl Library {
+    pub(crate) fn new(functions: Vec<Bytes>) -> Result<Library> {
+        let mut entries = FxHashMap::default();
+        for bytes in functions {
+            let header: FunctionHeader = proto::decode(&bytes)?;
+            let Some(signature) = header.signature else {
+                bail!(InvalidArgument, "a function of the library has no name");
+            };
+            let entry = Entry { bytes, definition: OnceLock::new(), instances: Mutex::default() };
+            entries.insert(signature.name, entry);
+        }
+        Ok(Library { entries })
+    }
+
+    /// A function's nodes, with its calls inlined. The result is kept.
+    pub fn body(&self, function: &FunctionRef) -> Result<Arc<Body>> {
+        if let Some(body) = &function.body {
+            return Ok(body.clone());
+        }
+        let instance = self.instance(&function.name, &function.attrs)?;
+        instance
+            .body
+            .get_or_init(|| inline::flatten(&instance.function, self).map(Arc::new))
+            .clone()
+    }
+
+    /// Visits the nodes of a body and of every function that they name, each function once.
+    /// Arguments are left out.
+    pub fn walk(&self, body: &Body, visit: &mut dyn FnMut(&Node)) -> Result<()> {
+        let mut seen = FxHashSet::default();
+        let mut pending: Vec<Arc<Body>> = Vec::new();
+        let mut current = None;
+        loop {
+            let body = current.as_deref().unwrap_or(body);
+            for node in &body.nodes[body.arg_count..] {
+                visit(node);
+                for function in node.attrs.functions() {
+                    if function.body.is_some() || self.contains(&function.name) {
+                        let inner = self.body(function).map_err(|error| error.context(node))?;
+                        pending.extend(seen.insert(Arc::as_ptr(&inner)).then_some(inner));
+                    }
+                }
+            }
+            current = pending.pop();
+            if current.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The body of a part of the main graph.
+    pub(crate) fn flatten(&self, function: Function) -> Result<Body> {
+        self.measure(&function.nodes, &mut Vec::new())?;
+        inline::flatten(&frames::to_loops(function, self)?, self)
+    }
+
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        self.entries.contains_key(name)
+    }
+
+    /// Those of `ids` that have an effect, or that call a function by its name and so may have one.
+    pub(crate) fn effects(&self, nodes: &[Node], ids: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
+        ids.filter(|id| nodes[id.index()].has_effect() || self.contains(&nodes[id.index()].op))
+            .collect()
+    }
+
+    pub(crate) fn signature(&self, name: &str) -> Result<Option<&OpDef>> {
+        let definition = self.entries.get(name).map(Entry::definition).transpose()?;
+        Ok(definition.and_then(|definition| definition.signature.as_ref()))
+    }
+
+    pub(crate) fn instance(&self, name: &str, attrs: &Attrs) -> Result<Arc<Instance>> {
+        self.instantiate(name, attrs, &mut Vec::new())
+    }
+
+    /// Instantiates all that the function calls too, so that whatever later recurses over it ends.
+    fn instantiate(
+        &self,
+        name: &str,
+        attrs: &Attrs,
+        path: &mut Vec<String>,
+    ) -> Result<Arc<Instance>> {
+        let within = |error: Error| error.context(format_args!("function '{name}'"));
+        let (Some(entry), Some(signature)) =
+            (self.entries.get(name), self.signature(name).map_err(within)?)
+        else {
+            bail!(NotFound, "function '{name}' is not in the graph's library");
+        };
+        let attrs = function_def::bind_attrs(signature, attrs).map_err(within)?;
+        let instances = || entry.instances.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = |instances: &[(Attrs, Arc<Instance>)]| {
+            instances.iter().find(|(key, _)| *key == attrs).map(|(_, known)| known.clone())
+        };
+        if let Some(instance) = known(&instances()) {
+            return Ok(instance);
+        }
+        if let Some(start) = path.iter().position(|caller| caller == name) {
+            let cycle = path[start..].join(" -> ");
+            bail!(Unimplemented, "recursive functions are not supported: {cycle} -> {name}");
+        }
+        check_depth(path.len() + 1)?;
+
+        let function =
+            function_def::instantiate(entry.definition()?, &attrs, self).map_err(within)?;
+        path.push(name.to_owned());
+        let below = self.measure(&function.nodes, path)?;
+        path.pop();
+        let extent = Extent { nodes: below.nodes + function.nodes.len(), depth: below.depth + 1 };
+        let function = frames::to_loops(function, self).map_err(within)?;
+        let instance = Arc::new(Instance { function, extent, body: OnceLock::new() });
+
+        let mut instances = instances();
+        Ok(known(&instances).unwrap_or_else(|| {
+            instances.push((attrs.clone(), instance.clone()));
+            instance
+        }))
+    }
+
+    /// Instantiates the functions that `nodes` name, and refuses them if they are past the limits.
+    fn measure(&self, nodes: &[Node], path: &mut Vec<String>) -> Result<Extent> {
+        let mut total = Extent::default();
+        for node in nodes {
+            let named = node.attrs.functions().map(|function| (&function.name, &function.attrs));
+            // An attribute may name an op instead. A missing function fails when it is needed.
+            for (name, attrs) in named.chain([(&node.op, &node.attrs)]) {
+                if self.contains(name) {
+                    let extent = self.instantiate(name, attrs, path)?.extent;
+                    total.nodes += extent.nodes;
+                    total.depth = total.depth.max(extent.depth);
+                }
+            }
+            check_depth(path.len() + total.depth)?;
+            if total.nodes > MAX_INLINED_NODES {
+                let limit = format!("more than {MAX_INLINED_NODES} nodes");
+                return Err(error!(ResourceExhausted, "{node}: its calls expand to {limit}"));
+            }
+        }
+        Ok(total)
+    }
+}
+
+impl Entry {
+    fn definition(&self) -> Result<&FunctionDef> {
+        self.definition.get_or_init(|| proto::decode(&self.bytes)).as_ref().map_err(Error::clone)
+    }
+}
+
+pub(crate) fn check_depth(depth: usize) -> Result<()> {
+    ensure!(depth <= MAX_CALL_DEPTH, "calls and loops nest more than {MAX_CALL_DEPTH} deep");
+    Ok(())
+}

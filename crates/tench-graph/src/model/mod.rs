@@ -1,0 +1,175 @@
+//! What a model's files say: its graph, signatures, variables and how to set them up.
+
+mod meta_graph;
+mod object_graph;
+mod saver;
+mod variables;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+use tench_formats::proto::{self, GraphDef, SavedModel};
+use tench_formats::{Bytes, Checkpoint, Files, ModelFile, ModelProto};
+use tench_tensor::{Error, Result, Tensor};
+
+use crate::graph::split_tensor_name;
+use crate::{Graph, Signature, TensorInfo};
+pub use saver::Restore;
+pub use variables::Variable;
+
+/// A model whose weights have not been read yet.
+///
+/// To set it up, assign each used variable, then run `restore`, then `init_op`.
+pub struct Model {
+    pub graph: Graph,
+    /// The SavedModel's folder or the graph's file. `None` for a model from memory.
+    pub path: Option<PathBuf>,
+    /// Where assets are read from.
+    pub files: Files,
+    /// A choice that was made for the user, who should be told.
+    pub notice: Option<String>,
+    /// False for a bare graph, for which the fields below are empty.
+    pub is_saved_model: bool,
+    pub tags: Vec<String>,
+    /// The tags of every meta graph in the file.
+    pub tag_sets: Vec<Vec<String>>,
+    pub tensorflow_version: String,
+    pub signatures: BTreeMap<String, Signature>,
+    /// A node to run with `assets` fed.
+    pub init_op: Option<String>,
+    pub assets: Vec<Asset>,
+    pub variables: Vec<Variable>,
+    /// Needed only until the model is set up.
+    pub checkpoint: Option<Checkpoint>,
+    /// Restores what is not a plain variable, such as a mutable table.
+    pub restore: Option<Restore>,
+}
+
+/// A file of the model, and the string tensor that is to be fed its path.
+#[derive(Clone, Debug)]
+pub struct Asset {
+    pub tensor: String,
+    pub path: PathBuf,
+}
+
+impl Model {
+    /// Loads a SavedModel's meta graph with exactly these tags, or a bare graph, which has none.
+    pub fn load(path: &Path, tags: &[&str]) -> Result<Model> {
+        Model::from_file(ModelFile::open(path)?, tags)
+    }
+
+    /// Loads a `GraphDef`, or the `saved_model.pb` of a model without variables and assets.
+    pub fn from_bytes(bytes: Vec<u8>, tags: &[&str]) -> Result<Model> {
+        Model::from_file(ModelFile::from_bytes(bytes.into())?, tags)
+    }
+
+    /// Loads a SavedModel from its files, by their paths within its folder.
+    pub fn from_files(files: BTreeMap<String, Bytes>, tags: &[&str]) -> Result<Model> {
+        Model::from_file(ModelFile::from_files(files)?, tags)
+    }
+
+    fn from_file(file: ModelFile, tags: &[&str]) -> Result<Model> {
+        let ModelFile { proto, path, files, notice } = file;
+        let in_file = |error: Error| match &path {
+            Some(path) => error.context(path.display()),
+            None => error,
+        };
+        let (model, path) = match proto {
+            ModelProto::Graph(graph) => (Model::bare(graph).map_err(in_file)?, path.clone()),
+            ModelProto::Saved(saved) => {
+                let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+                let model = Model::saved(saved, tags, &files, folder, &in_file)?;
+                let is_current = folder.as_os_str().is_empty();
+                (model, Some(if is_current { PathBuf::from(".") } else { folder.to_owned() }))
+            }
+        };
+        Ok(Model { path: path.filter(|_| matches!(files, Files::Disk)), files, notice, ..model })
+    }
+
+    fn bare(graph: GraphDef) -> Result<Model> {
+        Ok(Model {
+            graph: Graph::from_proto(graph)?,
+            path: None,
+            files: Files::Disk,
+            notice: None,
+            is_saved_model: false,
+            tags: Vec::new(),
+            tag_sets: Vec::new(),
+            tensorflow_version: String::new(),
+            signatures: BTreeMap::new(),
+            init_op: None,
+            assets: Vec::new(),
+            variables: Vec::new(),
+            checkpoint: None,
+            restore: None,
+        })
+    }
+
+    fn saved(
+        saved: SavedModel,
+        tags: &[&str],
+        files: &Files,
+        folder: &Path,
+        in_file: &dyn Fn(Error) -> Error,
+    ) -> Result<Model> {
+        let tag_sets = meta_graph::tag_sets(&saved);
+        let mut meta = meta_graph::choose(saved, tags).map_err(in_file)?;
+        let info = meta.meta_info_def.take().unwrap_or_default();
+        let mut signatures = meta_graph::take_signatures(&mut meta);
+        let mut model = Model {
+            is_saved_model: true,
+            tags: info.tags,
+            tag_sets,
+            tensorflow_version: info.tensorflow_version,
+            init_op: meta_graph::take_init_op(&meta, &mut signatures).map_err(in_file)?,
+            signatures,
+            assets: meta_graph::assets(&meta, folder).map_err(in_file)?,
+            checkpoint: Checkpoint::open(files, &folder.join("variables").join("variables"))?,
+            ..proto::decode(&meta.graph_def).and_then(Model::bare).map_err(in_file)?
+        };
+
+        let is_used = model.used_nodes();
+        let objects = match &meta.object_graph_def {
+            Some(objects) => object_graph::variables(objects, &model, &is_used)?,
+            None => Vec::new(),
+        };
+        let saver = meta.saver_def.as_ref().filter(|saver| !saver.restore_op_name.is_empty());
+        let plan = saver.map(|saver| saver::read(saver, &model, &is_used)).transpose();
+        let plan = plan.map_err(|error| in_file(error.context("the restore op")))?;
+        let plan = plan.unwrap_or_default();
+        let trainable = meta_graph::trainable_nodes(&meta, &model.graph);
+        model.variables =
+            variables::list(&model.graph, &is_used, objects, plan.variables, &trainable);
+        model.restore = plan.rest.filter(|_| model.checkpoint.is_some());
+        Ok(model)
+    }
+
+    /// Whether a signature or the init op reaches each node, or another with the same resource.
+    fn used_nodes(&self) -> Vec<bool> {
+        let outputs = self.signatures.values().flat_map(|signature| signature.outputs.values());
+        let names = outputs.flat_map(TensorInfo::tensor_names).chain(self.init_op.as_deref());
+        let roots = names.filter_map(|name| self.graph.node_named(split_tensor_name(name).0));
+        let mut is_used = self.graph.reached_from(roots.collect());
+
+        let sources = || self.graph.nodes().iter().enumerate().filter(|(_, n)| n.inputs.is_empty());
+        let resources =
+            || sources().filter_map(|(at, node)| Some((at, node.resource_name().ok()?)));
+        let used: FxHashSet<_> =
+            resources().filter(|&(at, _)| is_used[at]).map(|(_, name)| name).collect();
+        resources().for_each(|(at, name)| is_used[at] |= used.contains(&name));
+        is_used
+    }
+
+    /// A variable's saved value. `None` if it has none, so that it stays uninitialised.
+    pub fn read_variable(&self, variable: &Variable) -> Result<Option<Tensor>> {
+        let Some(checkpoint) = &self.checkpoint else { return Ok(None) };
+        let value = variable.read(checkpoint);
+        value.map_err(|error| error.context(format_args!("variable '{}'", variable.name)))
+    }
+
+    /// The arguments of `restore.body`.
+    pub fn read_restore_args(&self, restore: &Restore) -> Result<Vec<Tensor>> {
+        restore.read_args(self.checkpoint.as_ref())
+    }
+}
