@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tench_tensor::{DType, Result, Shape, Tensor, error};
 
-use crate::{Dim, Op, Symbols};
+use crate::{Dim, Op, Symbols, Window};
 
 /// A node, and the tensor that it gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -105,6 +105,19 @@ pub struct Program {
 }
 
 impl Node {
+    /// Each dim of the type and of the op.
+    pub fn dims(&self) -> impl Iterator<Item = &Dim> {
+        let (dims, windows): (&[Dim], &[Window]) = match &self.op {
+            Op::Dims(dims) | Op::Slice { starts: dims, .. } | Op::Pad { before: dims, .. } => {
+                (dims, &[])
+            }
+            Op::Pool { windows, .. } | Op::Conv { windows, .. } => (&[], windows),
+            Op::CheckRange { limit, .. } => (std::slice::from_ref(limit), &[]),
+            _ => (&[], &[]),
+        };
+        self.ty.dims.iter().chain(dims).chain(windows.iter().map(|window| &window.pad_before))
+    }
+
     /// Calls `visit` on each dim of the op and of the type.
     pub fn for_each_dim(&mut self, visit: &mut dyn FnMut(&mut Dim)) {
         self.ty.dims.iter_mut().for_each(&mut *visit);

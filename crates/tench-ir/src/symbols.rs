@@ -36,7 +36,7 @@ pub enum Guard {
 }
 
 impl Guard {
-    fn holds(&self, bindings: &[i64], inputs: &[Tensor]) -> bool {
+    pub(crate) fn holds(&self, bindings: &[i64], inputs: &[Tensor]) -> bool {
         let order =
             |a: &Dim, b: &Dim| Some(a.checked_eval(bindings)?.cmp(&b.checked_eval(bindings)?));
         match self {
@@ -60,15 +60,19 @@ pub struct Symbols {
 impl Symbols {
     /// A new symbol. `dtype` is that of its input.
     pub(crate) fn add(&mut self, source: Source, dtype: DType, example: i64) -> Dim {
-        let range = match source {
+        self.sources.push(source);
+        self.examples.push(example);
+        self.dim(self.sources.len() - 1, dtype)
+    }
+
+    /// The symbol of this number. `dtype` is that of its input.
+    pub(crate) fn dim(&self, index: usize, dtype: DType) -> Dim {
+        let range = match self.sources[index] {
             Source::Axis { .. } => SymbolRange::Size,
             Source::Element { .. } if dtype == DType::I32 || dtype.size() < 4 => SymbolRange::I32,
             Source::Element { .. } => SymbolRange::I64,
         };
-        let symbol = Symbol { index: self.sources.len() as u32, range };
-        self.sources.push(source);
-        self.examples.push(example);
-        Atom::Symbol(symbol).into()
+        Atom::Symbol(Symbol { index: index as u32, range }).into()
     }
 }
 

@@ -133,6 +133,27 @@ impl Dim {
         count
     }
 
+    /// The number of atoms inside calls.
+    pub(crate) fn nested_complexity(&self) -> usize {
+        self.complexity() - self.terms().iter().map(|term| term.factors.len()).sum::<usize>()
+    }
+
+    /// A call that has no other inside it.
+    pub(crate) fn innermost_call(&self) -> Option<Atom> {
+        self.terms().iter().flat_map(|term| &term.factors).find_map(|atom| {
+            let Atom::Call(_, of) = atom else { return None };
+            of.0.innermost_call().or_else(|| of.1.innermost_call()).or_else(|| Some(atom.clone()))
+        })
+    }
+
+    pub(crate) fn mentions(&self, atom: &Atom) -> bool {
+        self.any_atom(&mut |other| other == atom)
+    }
+
+    pub(crate) fn constant_term(&self) -> i64 {
+        self.constant
+    }
+
     /// The largest magnitude among the constant and the coefficients.
     pub(crate) fn largest_coefficient(&self) -> u64 {
         let coefficients = self.terms().iter().map(|term| term.coefficient.unsigned_abs());
@@ -166,7 +187,7 @@ impl Dim {
     pub(crate) fn solve(&self) -> Option<(Atom, Dim)> {
         let solutions = self.linear_terms().filter_map(|(atom, coefficient, rest)| {
             let value = (-rest).exact_div(&Dim::from(coefficient))?;
-            (!value.any_atom(&mut |other| other == atom)).then(|| (atom.clone(), value))
+            (!value.mentions(atom)).then(|| (atom.clone(), value))
         });
         solutions.max_by_key(|(atom, _)| match atom {
             Atom::Symbol(symbol) => (1 + u8::from(symbol.range != SymbolRange::Size), symbol.index),
