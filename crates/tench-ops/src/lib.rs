@@ -1,0 +1,34 @@
+//! Each TensorFlow op, once: as a lowering to the IR, as a host kernel, or as both.
+//!
+//! A family of ops is a module with an `OPS` table, which `registry.rs` lists.
+#![forbid(unsafe_code)]
+
+mod host;
+mod lowering;
+mod op;
+mod registry;
+mod state;
+
+mod array;
+mod basic;
+mod lists;
+mod math;
+mod nn;
+mod tables;
+mod variables;
+
+pub use host::{Host, Kernel, Setup, Tensors};
+pub use lists::{DenseList, ListType};
+pub use lowering::{Lowered, Lowering, Outputs, Stop, Trace, Traced};
+pub use op::{Access, Op, Role};
+pub use registry::{all_ops, find_op};
+pub use state::{FileReader, LockedVariable, Resource, Resources, Variable};
+pub use variables::variable_handle;
+
+/// What every family of ops needs.
+mod prelude {
+    pub use tench_ir::{Dim, Expr};
+    pub use tench_tensor::{DType, Result, Tensor, bail, ensure, error};
+
+    pub use crate::{Host, Lowered, Lowering, Op, Outputs, Setup, Stop, Tensors};
+}

@@ -1,0 +1,124 @@
+//! What the registry knows about an op.
+
+use tench_tensor::{Result, Tensor};
+
+use crate::{Host, Kernel, Lowered, Lowering, Outputs, Setup, Tensors};
+
+type LowerFn = fn(&Lowering) -> Lowered<Outputs>;
+type HostFn = fn(&mut Host) -> Result<Tensors>;
+type BuildFn = fn(&Setup) -> Result<Kernel>;
+type ConstantFn = fn(&Setup) -> Result<Option<Tensor>>;
+
+/// How a plan treats the op's nodes.
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// Runs on each call, through its lowering or its host kernel.
+    Compute,
+    /// Its outputs are its inputs, so it costs nothing.
+    Forward,
+    /// Its one output is known before any call. If the function gives `None`, the host kernel runs.
+    Constant(ConstantFn),
+    While,
+    If,
+    Case,
+}
+
+/// What an op does to the resources that it is given. This alone keeps effects in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    None,
+    /// Stays after every earlier write.
+    Reads,
+    /// Stays after every earlier node.
+    Writes,
+}
+
+#[derive(Clone, Copy)]
+enum KernelSource {
+    Function(HostFn),
+    Built(BuildFn),
+}
+
+#[derive(Clone, Copy)]
+pub struct Op {
+    pub name: &'static str,
+    pub role: Role,
+    pub lower: Option<LowerFn>,
+    kernel: Option<KernelSource>,
+    pub access: Access,
+    /// How many leading inputs are TF1 references. They arrive as variable handles; a reference
+    /// given to any other input is read first.
+    pub ref_inputs: usize,
+    /// The first output is a TF1 reference: the first input, if there is one. Then neither the
+    /// lowering nor the kernel gives it.
+    pub ref_output: bool,
+    /// Makes a TensorList, and so belongs in the same segment as the list's first use.
+    pub starts_list: bool,
+}
+
+impl Op {
+    pub(crate) const fn new(name: &'static str, role: Role) -> Op {
+        Op {
+            name,
+            role,
+            lower: None,
+            kernel: None,
+            access: Access::None,
+            ref_inputs: 0,
+            ref_output: false,
+            starts_list: false,
+        }
+    }
+
+    pub(crate) const fn lowered(name: &'static str, lower: LowerFn) -> Op {
+        Op { lower: Some(lower), ..Op::new(name, Role::Compute) }
+    }
+
+    pub(crate) const fn host(name: &'static str, kernel: HostFn) -> Op {
+        Op::new(name, Role::Compute).or_host(kernel)
+    }
+
+    /// A host op whose kernel is made once for each node, with its parsed attributes and its state.
+    pub(crate) const fn built(name: &'static str, build: BuildFn) -> Op {
+        Op { kernel: Some(KernelSource::Built(build)), ..Op::new(name, Role::Compute) }
+    }
+
+    pub(crate) const fn constant(name: &'static str, value: ConstantFn) -> Op {
+        Op::new(name, Role::Constant(value))
+    }
+
+    /// Adds the kernel that runs where the lowering stops with [`crate::Stop::Host`], as it does
+    /// on a string input. The kernel must serve every call with those dtypes.
+    pub(crate) const fn or_host(self, kernel: HostFn) -> Op {
+        Op { kernel: Some(KernelSource::Function(kernel)), ..self }
+    }
+
+    pub(crate) const fn reads(self) -> Op {
+        Op { access: Access::Reads, ..self }
+    }
+
+    pub(crate) const fn writes(self) -> Op {
+        Op { access: Access::Writes, ..self }
+    }
+
+    pub(crate) const fn takes_refs(self, count: usize) -> Op {
+        Op { ref_inputs: count, ..self }
+    }
+
+    pub(crate) const fn gives_ref(self) -> Op {
+        Op { ref_output: true, ..self }
+    }
+
+    pub(crate) const fn starts_list(self) -> Op {
+        Op { starts_list: true, ..self }
+    }
+
+    /// The host kernel for one node, if the op has one.
+    pub fn kernel(&self, setup: &Setup) -> Result<Option<Kernel>> {
+        Ok(match self.kernel {
+            None => None,
+            Some(KernelSource::Function(function)) => Some(Box::new(function)),
+            Some(KernelSource::Built(build)) => Some(build(setup)?),
+        })
+    }
+}

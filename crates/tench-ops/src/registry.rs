@@ -1,0 +1,33 @@
+//! Finds ops by name.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::{Op, array, basic, lists, math, nn, tables, variables};
+
+const FAMILIES: &[&[Op]] =
+    &[array::OPS, basic::OPS, lists::OPS, math::OPS, nn::OPS, tables::OPS, variables::OPS];
+
+pub fn all_ops() -> impl Iterator<Item = &'static Op> {
+    FAMILIES.iter().copied().flatten()
+}
+
+pub fn find_op(name: &str) -> Option<&'static Op> {
+    static BY_NAME: LazyLock<FxHashMap<&str, &Op>> =
+        LazyLock::new(|| all_ops().map(|op| (op.name, op)).collect());
+    BY_NAME.get(name).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_op_is_registered_twice() {
+        let mut seen = std::collections::HashSet::new();
+        for op in all_ops() {
+            assert!(seen.insert(op.name), "{} is registered twice", op.name);
+        }
+    }
+}
