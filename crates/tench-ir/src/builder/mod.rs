@@ -158,6 +158,10 @@ impl Builder {
         self.weights.borrow().len()
     }
 
+    pub fn symbol_count(&self) -> usize {
+        self.facts.borrow().symbols.sources.len()
+    }
+
     pub fn node_count(&self) -> usize {
         self.table.borrow().len()
     }
