@@ -24,7 +24,7 @@ pub(crate) const OPS: &[Op] = &[
     Op::new("PreventGradient", Role::Forward),
     Op::new("Snapshot", Role::Forward),
     Op::new("StopGradient", Role::Forward),
-    Op::lowered("Assert", check).or_host(assert),
+    Op::lowered("Assert", check).or_host(assert).reads(),
     Op::new("While", Role::While),
     Op::new("StatelessWhile", Role::While),
     Op::new("If", Role::If),
