@@ -9,7 +9,9 @@ from scipy import special
 Array = NDArray[np.float64]
 
 
-def fit(name: str, f: Callable[[Array], Array], span: tuple[float, float], top: int, bottom: int) -> None:
+def fit(
+    name: str, f: Callable[[Array], Array], span: tuple[float, float], top: int, bottom: int
+) -> None:
     """Prints the P/Q of these degrees, with Q(0) = 1, whose worst relative error is least."""
     low, high = span
     x = low + (high - low) * (1 - np.cos(np.pi * (np.arange(4000) + 0.5) / 4000)) / 2

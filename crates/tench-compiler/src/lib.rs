@@ -1,0 +1,24 @@
+//! From an IR program to something that runs.
+//!
+//! Compiling finds the values that are only views of others (`sources`), groups the rest into
+//! kernels (`fuse`) and orders them as steps over buffers (`schedule`), all with symbolic sizes.
+//! What depends on weights alone is set aside (`prepare`). Each new set of sizes is then bound:
+//! buffers get offsets (`memory`) and steps get tiles and kernels (`steps`).
+
+mod backend;
+mod dump;
+mod executable;
+mod frame;
+mod fuse;
+mod layout;
+mod memory;
+mod packing;
+mod prepare;
+mod schedule;
+mod sources;
+mod steps;
+
+pub use backend::Backend;
+pub use executable::Executable;
+pub use prepare::Prepared;
+pub use tench_codegen::Isa;

@@ -1,0 +1,137 @@
+//! Chooses the step for each product, convolution and pooling.
+
+use tench_codegen::{Isa, Taps};
+use tench_ir::{BinaryOp, Dim, Node, Op, Value, Window};
+use tench_tensor::{DType, Result, bail};
+
+use super::Scheduler;
+use crate::fuse::Group;
+use crate::layout::Layout;
+use crate::memory::View;
+use crate::packing::Packing;
+use crate::steps::{Fused, Image, Left, Product, Right, Sliding, Winograd};
+
+/// With fewer channels, Winograd's transforms cost more than its products save.
+const WINOGRAD_CHANNELS: usize = 32;
+
+impl Scheduler<'_> {
+    pub(super) fn anchored(&mut self, group: &Group, domain: &[Dim]) -> Result<()> {
+        let node = &self.program[group.members[0]];
+        let epilogue = self.draft(group).finish(domain, None);
+        let is_float = matches!(node.ty.dtype, DType::F32 | DType::F64);
+        let slides = |windows: &[Window]| node.ty.dtype == DType::F32 && windows.len() == 2;
+        let channels = |value: Value| self.program[value].ty.dims.last().and_then(Dim::as_usize);
+        match &node.op {
+            Op::Dot if is_float => self.dot(node, domain, epilogue),
+            Op::Conv { windows, groups: 1 } if is_float => {
+                self.convolution(node, windows, domain, epilogue)
+            }
+            Op::Conv { windows, groups }
+                if slides(windows)
+                    && node.args.iter().all(|&arg| channels(arg) == Some(*groups)) =>
+            {
+                let (image, weights) =
+                    (self.image(node, windows), self.read_contiguous(node.args[1]));
+                self.push(Sliding {
+                    taps: Taps::Weighted,
+                    image,
+                    weights: Some(weights),
+                    epilogue,
+                });
+            }
+            Op::Pool { op: op @ (BinaryOp::Add | BinaryOp::Max), windows } if slides(windows) => {
+                let taps = if *op == BinaryOp::Add { Taps::Sum } else { Taps::Max };
+                let image = self.image(node, windows);
+                self.push(Sliding { taps, image, weights: None, epilogue });
+            }
+            op => bail!(Internal, "{op:?} on {} was not legalized", node.ty.dtype),
+        }
+        Ok(())
+    }
+
+    fn image(&mut self, node: &Node, windows: &[Window]) -> Image {
+        let positions = node.ty.dims[1..=windows.len()].to_vec();
+        Image { input: self.read_contiguous(node.args[0]), windows: windows.to_vec(), positions }
+    }
+
+    fn dot(&mut self, node: &Node, domain: &[Dim], epilogue: Fused) {
+        let mut left = self.read(node.args[0]);
+        let (depth, step) =
+            (&left.layout.dims[domain.len() - 1], &left.layout.strides[domain.len() - 1]);
+        let depth = depth.clone();
+        if !(step.is(1) || depth.is(1)) {
+            left = self.densify(left);
+        }
+        let right =
+            self.packed(node.args[1], 1).unwrap_or_else(|| Right::Strided(self.read(node.args[1])));
+        self.push(Product {
+            left: Left::Matrix(left),
+            right,
+            depth,
+            domain: domain.to_vec(),
+            epilogue,
+        });
+    }
+
+    fn convolution(&mut self, node: &Node, windows: &[Window], domain: &[Dim], epilogue: Fused) {
+        let (image, filter) = (self.image(node, windows), node.args[1]);
+        if let Some(side) = self.winograd_side(node, &image) {
+            let weights = self.prepared(filter, Packing::Winograd { side });
+            return self.push(Winograd {
+                side,
+                image,
+                weights,
+                filters: domain[1].clone(),
+                epilogue,
+            });
+        }
+        let depth = Dim::product(&self.program[filter].ty.dims[..=windows.len()]);
+        let right = self.packed(filter, windows.len() + 1).unwrap_or_else(|| {
+            let filter = self.read_contiguous(filter);
+            let matrix = filter.layout.reshape(&[depth.clone(), domain[1].clone()]);
+            Right::Strided(filter.with(matrix.expect("a contiguous view takes any shape")))
+        });
+        self.push(Product {
+            left: Left::Patches(image),
+            right,
+            depth,
+            domain: domain.to_vec(),
+            epilogue,
+        });
+    }
+
+    /// The right operand of a product, packed once if it is fixed.
+    fn packed(&mut self, value: Value, row_axes: usize) -> Option<Right> {
+        if !self.sources.is_fixed(value) || self.sources[value].layout.repeats_elements() {
+            return None;
+        }
+        let ty = &self.program[value].ty;
+        let (batch, matrix) = ty.dims.split_at(ty.rank() - row_axes - 1);
+        let width = self.isa.panel_width(ty.dtype) as i64;
+        let padded = Dim::product(&matrix[..row_axes]) * (matrix[row_axes].ceil_div(width) * width);
+        let layout = Layout::dense(&[batch, &[padded]].concat());
+        let buffer = self.prepared(value, Packing::Panels { row_axes });
+        Some(Right::Packed(View { buffer, dtype: ty.dtype, layout }))
+    }
+
+    /// Larger tiles save more multiplications, but their weights are larger too, and a small image
+    /// has too few tiles to pay for reading them.
+    fn winograd_side(&self, node: &Node, image: &Image) -> Option<usize> {
+        let is_plain = |window: &Window| (window.size, window.stride, window.dilation) == (3, 1, 1);
+        let ([height, width], filter) = (&image.positions[..], &self.program[node.args[1]].ty)
+        else {
+            return None;
+        };
+        let suits = self.isa != Isa::Portable
+            && filter.dtype == DType::F32
+            && self.sources.is_fixed(node.args[1])
+            && image.windows.iter().all(is_plain)
+            && filter.dims[2..].iter().all(|size| size.as_usize() >= Some(WINOGRAD_CHANNELS));
+        let examples = &self.program.symbols.examples;
+        match height.eval(examples).min(width.eval(examples)) {
+            10.. if suits => Some(4),
+            4.. if suits => Some(2),
+            _ => None,
+        }
+    }
+}

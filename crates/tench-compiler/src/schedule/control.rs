@@ -1,0 +1,107 @@
+//! Loops and branches. Their state and results live in fixed buffers, so no trip allocates.
+
+use tench_ir::{Block, Op, Value};
+use tench_tensor::Result;
+
+use super::{OpenLoop, Scheduler};
+use crate::memory::{Home, View};
+use crate::steps::{Case, Steps, While};
+
+impl Scheduler<'_> {
+    pub(super) fn control_flow(&mut self, value: Value, group: usize) -> Result<()> {
+        let (node, blocks) = (&self.program[value], &self.fusion.groups[group].inner_blocks);
+        let results = match &node.op {
+            Op::While { state, condition, body } => {
+                self.while_loop(&node.args, state, [condition, body], blocks)?
+            }
+            Op::Case { branches } => self.case(node.args[0], branches, blocks)?,
+            _ => unreachable!("only these have blocks"),
+        };
+        for &projection in &self.fusion.groups[group].projections {
+            if let Op::Result(number) = self.program[projection].op {
+                self.buffers[projection.index()] = Some(results[number].buffer);
+            }
+        }
+        Ok(())
+    }
+
+    /// Schedules a block and what `ending` adds to it, apart from the current steps.
+    fn nested<T>(
+        &mut self,
+        block: usize,
+        ending: impl FnOnce(&mut Self) -> T,
+    ) -> Result<(Steps, T)> {
+        let (outer, origin) = (std::mem::take(&mut self.steps), self.origin.clone());
+        self.block(block)?;
+        self.origin = origin;
+        let value = ending(self);
+        Ok((std::mem::replace(&mut self.steps, outer), value))
+    }
+
+    fn while_loop(
+        &mut self,
+        initial: &[Value],
+        state: &[Value],
+        [condition, body]: [&Block; 2],
+        blocks: &[usize],
+    ) -> Result<Vec<View>> {
+        let state: Vec<View> = state.iter().map(|&part| self.write(part)).collect();
+        for (&initial, part) in initial.iter().zip(&state) {
+            let initial = self.read(initial);
+            self.copy(initial, part.clone());
+        }
+        self.now += 1;
+        self.loops.push(OpenLoop {
+            start: self.now,
+            borrowed: state.iter().map(|part| part.buffer).collect(),
+        });
+        let (condition, proceed) =
+            self.nested(blocks[0], |this| this.read(condition.results[0]))?;
+        let (body, ()) = self.nested(blocks[1], |this| this.advance(&state, &body.results))?;
+        let finished = self.loops.pop().expect("this loop is open");
+        finished.borrowed.into_iter().for_each(|buffer| self.touch(buffer));
+        self.push(While { condition, proceed, body });
+        Ok(state)
+    }
+
+    /// Makes the body's results the state.
+    fn advance(&mut self, state: &[View], results: &[Value]) {
+        let mut copies = Vec::new();
+        for (part, &result) in state.iter().zip(results) {
+            let view = self.read(result);
+            if view == *part {
+                continue;
+            }
+            let mut owner = view.buffer;
+            while let Home::Within(outer) = self.homes[owner.0] {
+                owner = outer;
+            }
+            // A result that lies in the old state must be out of the way before any of it changes.
+            let in_the_way = state.iter().any(|part| part.buffer == owner);
+            copies.push((if in_the_way { self.densify(view) } else { view }, part.clone()));
+        }
+        copies.into_iter().for_each(|(from, to)| self.copy(from, to));
+    }
+
+    fn case(&mut self, index: Value, branches: &[Block], blocks: &[usize]) -> Result<Vec<View>> {
+        let index = self.read(index);
+        let results: Vec<View> = branches[0]
+            .results
+            .iter()
+            .map(|&result| self.temporary(&self.program[result].ty))
+            .collect();
+        let mut scheduled = Vec::new();
+        for (branch, &block) in branches.iter().zip(blocks) {
+            let hand_over = |this: &mut Self| {
+                for (&result, target) in branch.results.iter().zip(&results) {
+                    let result = this.read(result);
+                    this.touch(target.buffer);
+                    this.copy(result, target.clone());
+                }
+            };
+            scheduled.push(self.nested(block, hand_over)?.0);
+        }
+        self.push(Case { index, branches: scheduled });
+        Ok(results)
+    }
+}

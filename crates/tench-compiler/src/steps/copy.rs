@@ -1,0 +1,191 @@
+//! Copies between strided views, which also transpose and fill. Only the element's size matters.
+
+use std::fmt;
+
+use tench_tensor::{Result, Shape};
+
+use super::{Binder, Place, Step, Task, share};
+use crate::frame::Frame;
+use crate::memory::View;
+
+/// The two views have one shape, and do not overlap.
+pub struct Copy {
+    pub from: View,
+    pub to: View,
+}
+
+/// One axis of a copy. The strides count bytes.
+#[derive(Clone, std::marker::Copy)]
+pub struct Axis {
+    pub size: usize,
+    pub from: isize,
+    pub to: isize,
+}
+
+struct CopyTask {
+    from: Place,
+    to: Place,
+    /// The leading axes, whose strides are in the places.
+    outer: Shape,
+    rows: Axis,
+    columns: Axis,
+    tasks: usize,
+}
+
+impl Step for Copy {
+    fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>> {
+        let shape = binder.shape(&self.to.layout.dims)?;
+        let (mut from, mut to) = (binder.place(&self.from), binder.place(&self.to));
+        if shape.contains(&0) {
+            return Ok(None);
+        }
+        let mut axes: Vec<Axis> = Vec::new();
+        for (number, &size) in shape.iter().enumerate().filter(|(_, size)| **size > 1) {
+            let axis = Axis { size, from: from.strides[number], to: to.strides[number] };
+            let continues = |outer: &mut Axis| {
+                (outer.from, outer.to) == (axis.from * size as isize, axis.to * size as isize)
+            };
+            let outer_size = axes.pop_if(continues).map_or(1, |outer| outer.size);
+            axes.push(Axis { size: size * outer_size, ..axis });
+        }
+        let element = to.dtype.size() as isize;
+        let single = Axis { size: 1, from: element, to: element };
+        let columns = axes.pop().unwrap_or(single);
+        // In a transpose, the axis that the source runs along pairs with the one the target does.
+        let along_source =
+            axes.iter().position(|axis| axis.from == element && columns.from != element);
+        let rows = along_source.map(|at| axes.remove(at)).or_else(|| axes.pop()).unwrap_or(single);
+        from.strides = axes.iter().map(|axis| axis.from).collect();
+        to.strides = axes.iter().map(|axis| axis.to).collect();
+
+        let count: usize = shape.iter().product();
+        let is_plain = columns.to == element && (columns.from == element || columns.from == 0);
+        let tasks = binder.tasks_for(if is_plain { count * element as usize / 32 } else { count });
+        let outer = axes.iter().map(|axis| axis.size).collect();
+        Ok(Some(Box::new(CopyTask { from, to, outer, rows, columns, tasks })))
+    }
+}
+
+impl Task for CopyTask {
+    unsafe fn run(&self, frame: &Frame) -> Result<()> {
+        let (rows, columns) = (self.rows, self.columns);
+        let lines = rows.size * self.outer.iter().product::<usize>();
+        frame.share_out(self.tasks, 0, |task, _| {
+            let (mut lines, span) = match lines >= self.tasks {
+                true => (share(lines, self.tasks, task), 0..columns.size),
+                false => (0..lines, share(columns.size, self.tasks, task)),
+            };
+            while !lines.is_empty() {
+                let (matrix, row) = if self.outer.is_empty() {
+                    (0, lines.start)
+                } else {
+                    (lines.start / rows.size, lines.start % rows.size)
+                };
+                let size = lines.len().min(rows.size - row);
+                let corner = |place: &Place, down: isize, along: isize| {
+                    place
+                        .part(frame, &self.outer, matrix)
+                        .wrapping_offset(row as isize * down + span.start as isize * along)
+                };
+                let (from, to) = (
+                    corner(&self.from, rows.from, columns.from),
+                    corner(&self.to, rows.to, columns.to),
+                );
+                let (down, along) = (Axis { size, ..rows }, Axis { size: span.len(), ..columns });
+                // SAFETY: this rectangle lies in both views, and no other task writes it.
+                unsafe { copy_matrix(self.to.dtype.size(), from, to, down, along) };
+                lines.start += size;
+            }
+        })
+    }
+}
+
+/// # Safety
+/// Both rectangles are valid for elements of `size` bytes, and do not overlap.
+#[inline]
+pub unsafe fn copy_matrix(size: usize, from: *const u8, to: *mut u8, rows: Axis, columns: Axis) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match size {
+            _ if columns.from == size as isize && columns.to == size as isize => {
+                for row in 0..rows.size as isize {
+                    copy_bytes(
+                        from.offset(row * rows.from),
+                        to.offset(row * rows.to),
+                        columns.size * size,
+                    );
+                }
+            }
+            1 => copy_elements::<u8>(from, to, rows, columns),
+            2 => copy_elements::<u16>(from, to, rows, columns),
+            4 => copy_elements::<u32>(from, to, rows, columns),
+            8 => copy_elements::<u64>(from, to, rows, columns),
+            _ => copy_elements::<[u64; 2]>(from, to, rows, columns),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`copy_matrix`].
+unsafe fn copy_elements<T: std::marker::Copy>(
+    from: *const u8,
+    to: *mut u8,
+    rows: Axis,
+    columns: Axis,
+) {
+    // The cache lines that one band reads across stay close for the rows that follow.
+    let band = if rows.from == size_of::<T>() as isize && columns.from != 0 {
+        32
+    } else {
+        columns.size.max(1)
+    };
+    for first in (0..columns.size).step_by(band) {
+        let span = first as isize..columns.size.min(first + band) as isize;
+        for row in 0..rows.size as isize {
+            // SAFETY: the caller's promise. A complex number may be aligned to its parts only.
+            unsafe {
+                let (from, to) = (from.offset(row * rows.from), to.offset(row * rows.to));
+                let read =
+                    |column: isize| from.offset(column * columns.from).cast::<T>().read_unaligned();
+                if columns.from == 0 && columns.to == size_of::<T>() as isize {
+                    let element = read(0);
+                    span.clone()
+                        .for_each(|column| to.cast::<T>().offset(column).write_unaligned(element));
+                } else {
+                    span.clone().for_each(|column| {
+                        to.offset(column * columns.to).cast::<T>().write_unaligned(read(column))
+                    });
+                }
+            }
+        }
+    }
+}
+
+/// A short copy in line, where calling `memcpy` would cost more than the copying.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, count: usize) {
+    // SAFETY: the caller's promise. The two ends of a short copy may overlap each other.
+    unsafe {
+        let ends = |size: usize| {
+            to.copy_from_nonoverlapping(from, size);
+            to.add(count - size).copy_from_nonoverlapping(from.add(count - size), size);
+        };
+        match count {
+            4..=8 => ends(4),
+            9..=16 => ends(8),
+            17..=32 => ends(16),
+            33..=64 => ends(32),
+            65..=128 => ends(64),
+            _ => to.copy_from_nonoverlapping(from, count),
+        }
+    }
+}
+
+impl fmt::Display for Copy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "copy {} -> {}", self.from, self.to)
+    }
+}

@@ -1,0 +1,176 @@
+//! Steps, whose sizes are symbolic, and the tasks that they become once sizes are known.
+
+mod control;
+mod copy;
+mod epilogue;
+mod map;
+mod multiplier;
+mod patches;
+mod product;
+mod routines;
+mod sliding;
+mod winograd;
+
+use std::fmt;
+
+use smallvec::SmallVec;
+use tench_codegen::KernelCache;
+use tench_ir::{Dim, Origin};
+use tench_tensor::{DType, Result, Shape, element_count};
+
+pub use control::{Case, Locate, While};
+pub use copy::Copy;
+pub use epilogue::Fused;
+pub use map::Map;
+pub use patches::Image;
+pub use product::{Left, Product, Right};
+pub use routines::{Routine, RoutineCall};
+pub use sliding::Sliding;
+pub use winograd::Winograd;
+
+use crate::frame::Frame;
+use crate::memory::{BufferId, View};
+
+/// Work shorter than this many cycles is not worth handing to another core, which has to fetch the
+/// job and its data from this core's cache.
+const LEAST_TASK_CYCLES: usize = 3000;
+/// Spare tasks let a thread that is ahead take work from one that was held up.
+const TASKS_PER_THREAD: usize = 8;
+
+pub trait Step: fmt::Display + Send + Sync {
+    /// `None` if there is nothing to do at these sizes.
+    fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>>;
+}
+
+pub trait Task: Send + Sync {
+    /// # Safety
+    /// The frame's buffers have the sizes that the task was bound for, and no other call uses the
+    /// ones that it writes.
+    unsafe fn run(&self, frame: &Frame) -> Result<()>;
+}
+
+#[derive(Default)]
+pub struct Steps(Vec<(Option<Origin>, Box<dyn Step>)>);
+
+pub struct Tasks(Vec<(Option<Origin>, Box<dyn Task>)>);
+
+fn blame(origin: &Option<Origin>, error: tench_tensor::Error) -> tench_tensor::Error {
+    match origin {
+        Some(origin) => error.context(origin),
+        None => error,
+    }
+}
+
+impl Steps {
+    pub fn push(&mut self, origin: Option<Origin>, step: Box<dyn Step>) {
+        self.0.push((origin, step));
+    }
+
+    pub fn bind(&self, binder: &Binder) -> Result<Tasks> {
+        let mut tasks = Vec::with_capacity(self.0.len());
+        for (origin, step) in &self.0 {
+            let task = step.bind(binder).map_err(|error| blame(origin, error))?;
+            tasks.extend(task.map(|task| (origin.clone(), task)));
+        }
+        Ok(Tasks(tasks))
+    }
+}
+
+impl fmt::Display for Steps {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|(origin, step)| match origin {
+            Some(origin) => writeln!(f, "{step}  // {}", origin.escape_debug()),
+            None => writeln!(f, "{step}"),
+        })
+    }
+}
+
+impl Tasks {
+    /// # Safety
+    /// As for [`Task::run`].
+    pub unsafe fn run(&self, frame: &Frame) -> Result<()> {
+        for (origin, task) in &self.0 {
+            // SAFETY: the caller's promise.
+            unsafe { task.run(frame) }.map_err(|error| blame(origin, error))?;
+        }
+        Ok(())
+    }
+}
+
+pub struct Binder<'b> {
+    pub bindings: &'b [i64],
+    pub kernels: &'b KernelCache,
+    pub threads: usize,
+}
+
+impl Binder<'_> {
+    /// Guards keep sizes from being negative.
+    fn size(&self, dim: &Dim) -> usize {
+        dim.eval(self.bindings) as usize
+    }
+
+    fn shape(&self, dims: &[Dim]) -> Result<Shape> {
+        let shape: Shape = dims.iter().map(|dim| self.size(dim)).collect();
+        element_count(&shape)?;
+        Ok(shape)
+    }
+
+    fn place(&self, view: &View) -> Place {
+        // An empty view's offset may be anything, since it is never followed.
+        let bytes =
+            |dim: &Dim| (dim.eval(self.bindings) as isize).wrapping_mul(view.dtype.size() as isize);
+        Place {
+            buffer: view.buffer,
+            dtype: view.dtype,
+            offset: bytes(&view.layout.offset),
+            strides: view.layout.strides.iter().map(bytes).collect(),
+        }
+    }
+
+    /// Into how many tasks to split work of about this many cycles.
+    fn tasks_for(&self, cycles: usize) -> usize {
+        let per_thread = (cycles / LEAST_TASK_CYCLES / self.threads).min(usize::MAX / 2);
+        match per_thread {
+            _ if self.threads == 1 => 1,
+            0 => (cycles / LEAST_TASK_CYCLES).max(1),
+            // Spare tasks have a cost of their own, which only longer work can bear.
+            _ => self.threads * (per_thread / 8).clamp(1, TASKS_PER_THREAD),
+        }
+    }
+}
+
+/// A view with its sizes known. The offset and strides count bytes.
+struct Place {
+    buffer: BufferId,
+    dtype: DType,
+    offset: isize,
+    strides: SmallVec<[isize; 4]>,
+}
+
+impl Place {
+    #[inline]
+    fn start(&self, frame: &Frame) -> *mut u8 {
+        frame.base(self.buffer).wrapping_offset(self.offset)
+    }
+
+    /// The start of the part that has this row-major number among the leading axes, of `sizes`.
+    #[inline]
+    fn part(&self, frame: &Frame, sizes: &[usize], mut number: usize) -> *mut u8 {
+        let mut start = self.start(frame);
+        for (size, stride) in sizes.iter().zip(&self.strides).rev() {
+            start = start.wrapping_offset((number % size) as isize * stride);
+            number /= size;
+        }
+        start
+    }
+}
+
+/// The `number`th of `parts` nearly equal stretches of `0..count`.
+#[inline]
+fn share(count: usize, parts: usize, number: usize) -> std::ops::Range<usize> {
+    if parts == 1 {
+        return 0..count;
+    }
+    let edge = |number: usize| (count as u128 * number as u128 / parts as u128) as usize;
+    edge(number)..edge(number + 1)
+}

@@ -1,0 +1,173 @@
+//! Images under a sliding window, and the gathering of their patches into rows.
+
+use std::fmt;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use tench_codegen::Cursor;
+use tench_ir::{Dim, Window};
+use tench_tensor::Result;
+
+use super::copy::copy_bytes;
+use super::{Binder, Place};
+use crate::frame::Frame;
+use crate::memory::View;
+
+pub struct Image {
+    /// Contiguous `[batch, spatial.., channels]`.
+    pub input: View,
+    pub windows: Vec<Window>,
+    /// The output's size along each spatial axis.
+    pub positions: Vec<Dim>,
+}
+
+/// One spatial axis, with its sizes known.
+#[derive(Clone, Copy)]
+pub struct Slide {
+    pub length: usize,
+    pub positions: usize,
+    pub taps: usize,
+    pub stride: usize,
+    pub dilation: usize,
+    pub pad_before: isize,
+}
+
+impl Slide {
+    /// The input element under the first tap of a position.
+    #[inline]
+    pub fn origin(&self, position: usize) -> isize {
+        (position * self.stride) as isize - self.pad_before
+    }
+
+    /// The taps of a position that are not over padding.
+    #[inline]
+    pub fn taps_inside(&self, position: usize) -> Range<usize> {
+        let origin = self.origin(position);
+        let taps_before = |edge: isize| match (edge - origin).max(0) as usize {
+            distance if self.dilation == 1 => distance.min(self.taps),
+            distance => distance.div_ceil(self.dilation).min(self.taps),
+        };
+        taps_before(0)..taps_before(self.length as isize)
+    }
+
+    /// Which of the `span` elements from a position's first tap on exist.
+    pub fn span_inside(&self, position: usize, span: usize) -> Range<usize> {
+        let before = |edge: isize| (edge - self.origin(position)).clamp(0, span as isize) as usize;
+        before(0)..before(self.length as isize)
+    }
+}
+
+pub(super) struct BoundImage {
+    pub input: Place,
+    pub batch: usize,
+    pub slides: SmallVec<[Slide; 3]>,
+    pub channels: usize,
+    pub pixel_bytes: usize,
+}
+
+impl Image {
+    pub(super) fn bind(&self, binder: &Binder) -> Result<BoundImage> {
+        let shape = binder.shape(&self.input.layout.dims)?;
+        let slide = |(axis, window): (usize, &Window)| Slide {
+            length: shape[axis + 1],
+            positions: binder.size(&self.positions[axis]),
+            taps: window.size,
+            stride: window.stride,
+            dilation: window.dilation,
+            pad_before: window.pad_before.eval(binder.bindings) as isize,
+        };
+        let channels = shape[shape.len() - 1];
+        Ok(BoundImage {
+            input: binder.place(&self.input),
+            batch: shape[0],
+            slides: self.windows.iter().enumerate().map(slide).collect(),
+            channels,
+            pixel_bytes: channels * self.input.dtype.size(),
+        })
+    }
+}
+
+impl BoundImage {
+    /// The input pixel of this number in this line, counted through the batch. It need not exist.
+    #[inline]
+    pub fn pixel(&self, frame: &Frame, line: isize, pixel: isize) -> *mut u8 {
+        let width = self.slides[self.slides.len() - 1].length as isize;
+        self.input.start(frame).wrapping_offset((line * width + pixel) * self.pixel_bytes as isize)
+    }
+
+    /// The input line under one combination of the outer axes' taps, unless it is padding.
+    fn line_under(&self, mut output_line: usize, mut outer_tap: usize) -> Option<isize> {
+        let (mut line, mut lines_per_step) = (0, 1);
+        for slide in self.slides[..self.slides.len() - 1].iter().rev() {
+            let at = slide.origin(output_line % slide.positions)
+                + (outer_tap % slide.taps * slide.dilation) as isize;
+            if !(0..slide.length as isize).contains(&at) {
+                return None;
+            }
+            line += at * lines_per_step;
+            lines_per_step *= slide.length as isize;
+            (output_line, outer_tap) = (output_line / slide.positions, outer_tap / slide.taps);
+        }
+        Some(line + output_line as isize * lines_per_step)
+    }
+
+    /// Writes the patch of each of these output pixels as one row.
+    ///
+    /// # Safety
+    /// The frame holds the image, and `to` has room for the rows.
+    pub unsafe fn gather(&self, frame: &Frame, mut pixels: Range<usize>, to: *mut u8) -> Cursor {
+        let (along, outer) = self.slides.split_last().expect("a convolution has a spatial axis");
+        let (outer_taps, size) =
+            (outer.iter().map(|slide| slide.taps).product::<usize>(), self.pixel_bytes);
+        let (piece_bytes, mut first_row) = (along.taps * size, to);
+        let row_bytes = outer_taps * piece_bytes;
+        while !pixels.is_empty() && row_bytes > 0 {
+            let (output_line, first) =
+                (pixels.start / along.positions, pixels.start % along.positions);
+            let positions = first..along.positions.min(first + pixels.len());
+            for outer_tap in 0..outer_taps {
+                let line =
+                    self.line_under(output_line, outer_tap).map(|line| self.pixel(frame, line, 0));
+                let mut piece = first_row.wrapping_add(outer_tap * piece_bytes);
+                for position in positions.clone() {
+                    let (taps, origin) = (along.taps_inside(position), along.origin(position));
+                    // SAFETY: only taps inside the image are read, into this position's piece.
+                    unsafe {
+                        match line {
+                            Some(line) if taps.len() == along.taps && along.dilation == 1 => {
+                                copy_bytes(line.offset(origin * size as isize), piece, piece_bytes);
+                            }
+                            Some(line) => {
+                                piece.write_bytes(0, taps.start * size);
+                                piece
+                                    .add(taps.end * size)
+                                    .write_bytes(0, (along.taps - taps.end) * size);
+                                for tap in taps {
+                                    let pixel = origin + (tap * along.dilation) as isize;
+                                    copy_bytes(
+                                        line.offset(pixel * size as isize),
+                                        piece.add(tap * size),
+                                        size,
+                                    );
+                                }
+                            }
+                            None => piece.write_bytes(0, piece_bytes),
+                        }
+                    }
+                    piece = piece.wrapping_add(row_bytes);
+                }
+            }
+            first_row = first_row.wrapping_add(positions.len() * row_bytes);
+            pixels.start += positions.len();
+        }
+        Cursor { first: to, row_stride: row_bytes as isize }
+    }
+}
+
+impl fmt::Display for Image {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let windows: Vec<_> =
+            self.windows.iter().map(|w| format!("{}/{}", w.size, w.stride)).collect();
+        write!(f, "{} window {}", self.input, windows.join("x"))
+    }
+}

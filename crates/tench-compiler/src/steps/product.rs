@@ -1,0 +1,251 @@
+//! Matrix products, and convolutions as products of image patches.
+
+use std::fmt;
+
+use tench_codegen::Cursor;
+use tench_ir::Dim;
+use tench_tensor::{Result, Shape};
+
+use super::copy::{Axis, copy_matrix};
+use super::epilogue::{Cursors, Operands};
+use super::multiplier::{Factors, Multiplier, Sizes};
+use super::patches::BoundImage;
+use super::{Binder, Fused, Image, Place, Step, Task, share};
+use crate::frame::Frame;
+use crate::memory::View;
+
+/// A block of `A` stays in the second-level cache while the strips of `B` stream past it.
+const BLOCK_BYTES: usize = 192 << 10;
+/// If all of `B` is this small it stays in the cache too, and short blocks keep `A` nearer still.
+const SMALL_RIGHT_BYTES: usize = 128 << 10;
+const NEAR_BLOCK_BYTES: usize = 12 << 10;
+
+pub enum Left {
+    /// `[batch.., rows, depth]`, with consecutive elements along the depth.
+    Matrix(View),
+    /// One row for each output pixel, gathered a block at a time.
+    Patches(Image),
+}
+
+pub enum Right {
+    /// `[batch.., panels]`.
+    Packed(View),
+    /// `[batch.., depth, columns]`, packed a strip at a time.
+    Strided(View),
+}
+
+pub struct Product {
+    pub left: Left,
+    pub right: Right,
+    pub depth: Dim,
+    /// `[batch.., rows, columns]`.
+    pub domain: Vec<Dim>,
+    pub epilogue: Fused,
+}
+
+enum BoundLeft {
+    Matrix(Place),
+    Patches(BoundImage),
+}
+
+struct ProductTask {
+    left: BoundLeft,
+    right: Place,
+    /// The panel width, if the right side has to be packed here.
+    pack: Option<usize>,
+    operands: Operands,
+    batch: Shape,
+    multiplier: Multiplier,
+    /// A unit is one block of one matrix.
+    units: usize,
+    unit_tasks: usize,
+    strip_tasks: usize,
+    /// Whether a thread's neighbouring tasks share strips, rather than blocks.
+    by_strips: bool,
+    /// Scratch holds the kernel's own, then a packed strip, then a block of patches.
+    strip_offset: usize,
+    patches_offset: usize,
+    scratch_bytes: usize,
+}
+
+impl Step for Product {
+    fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>> {
+        let (shape, depth) = (binder.shape(&self.domain)?, binder.size(&self.depth));
+        if shape.contains(&0) {
+            return Ok(None);
+        }
+        let (batch, &[rows, columns]) = shape.split_last_chunk().expect("a product is a matrix");
+        let matrices: usize = batch.iter().product();
+        let (Right::Packed(right) | Right::Strided(right)) = &self.right;
+        let (isa, dtype) = (binder.kernels.isa(), right.dtype);
+        let pack = matches!(self.right, Right::Strided(_)).then(|| isa.panel_width(dtype));
+        let gathers = matches!(self.left, Left::Patches(_));
+
+        // Two multiply-adds a cycle, but a vector of `B` takes more than a cycle to arrive.
+        let cycles_per_vector = (rows.max(3) * depth + rows * self.epilogue.formula.cost()) / 2;
+        let wanted = binder.tasks_for(
+            cycles_per_vector.saturating_mul(matrices * columns.div_ceil(isa.lanes(dtype))),
+        );
+        let row_bytes = (depth * dtype.size()).max(1);
+        let stays_near = pack.is_none() && row_bytes * columns <= SMALL_RIGHT_BYTES;
+        let fitting = if stays_near { NEAR_BLOCK_BYTES } else { BLOCK_BYTES } / row_bytes;
+        let mut blocks = rows.div_ceil(fitting.clamp(4 * isa.tile_rows(), 32 * isa.tile_rows()));
+        // Threads divide the larger of the two factors, and each reads all of the other.
+        let by_strips = columns > rows && matrices == 1 && !(gathers && blocks >= binder.threads);
+        if !by_strips && matrices < wanted {
+            let least = if stays_near { wanted } else { wanted.min(binder.threads) };
+            blocks = blocks.next_multiple_of(least.div_ceil(matrices));
+        }
+        let block_rows = rows.div_ceil(blocks).next_multiple_of(isa.tile_rows()).min(rows);
+
+        let operands = self.epilogue.bind(binder);
+        let sizes = Sizes { rows, block_rows, depth, columns };
+        let multiplier = Multiplier::new(binder.kernels, dtype, sizes, &operands.formula)?;
+        let (units, strips) = (matrices * multiplier.block_count(), multiplier.strip_count());
+        // Tasks that share a block would each gather it again.
+        let most_strip_tasks =
+            strips.min(if gathers { binder.threads.div_ceil(units) } else { wanted });
+        let (unit_tasks, strip_tasks) = if by_strips && units == 1 {
+            (1, most_strip_tasks.min(wanted))
+        } else if units >= wanted && !by_strips {
+            (wanted, 1)
+        } else {
+            let unit_tasks = units.min(wanted);
+            let spare = wanted.div_ceil(unit_tasks);
+            (
+                unit_tasks,
+                most_strip_tasks.min(if by_strips {
+                    spare.next_multiple_of(binder.threads)
+                } else {
+                    spare
+                }),
+            )
+        };
+        let strip_offset = multiplier.scratch_bytes.next_multiple_of(64);
+        let patches_offset = strip_offset + pack.map_or(0, |_| multiplier.strip_bytes);
+        Ok(Some(Box::new(ProductTask {
+            left: match &self.left {
+                Left::Matrix(view) => BoundLeft::Matrix(binder.place(view)),
+                Left::Patches(image) => BoundLeft::Patches(image.bind(binder)?),
+            },
+            right: binder.place(right),
+            pack,
+            operands,
+            batch: batch.into(),
+            multiplier,
+            units,
+            unit_tasks,
+            strip_tasks,
+            by_strips,
+            strip_offset,
+            patches_offset,
+            scratch_bytes: patches_offset + if gathers { block_rows * row_bytes } else { 0 },
+        })))
+    }
+}
+
+impl Task for ProductTask {
+    unsafe fn run(&self, frame: &Frame) -> Result<()> {
+        frame.share_out(self.unit_tasks * self.strip_tasks, self.scratch_bytes, |task, scratch| {
+            let (unit_task, strip_task) = match self.by_strips {
+                true => (task % self.unit_tasks, task / self.unit_tasks),
+                false => (task / self.strip_tasks, task % self.strip_tasks),
+            };
+            let strips = share(self.multiplier.strip_count(), self.strip_tasks, strip_task);
+            for unit in share(self.units, self.unit_tasks, unit_task) {
+                // SAFETY: the caller's promise, and no other task has these strips of this unit.
+                unsafe { self.run_unit(frame, unit, strips.clone(), scratch) };
+            }
+        })
+    }
+}
+
+impl ProductTask {
+    /// # Safety
+    /// As for [`Task::run`], and `scratch` has `scratch_bytes`.
+    unsafe fn run_unit(
+        &self,
+        frame: &Frame,
+        unit: usize,
+        strips: std::ops::Range<usize>,
+        scratch: *mut u8,
+    ) {
+        let multiplier = &self.multiplier;
+        let (matrix, block) = (unit / multiplier.block_count(), unit % multiplier.block_count());
+        let rows = multiplier.rows_of(block);
+        let a = match &self.left {
+            BoundLeft::Matrix(place) => {
+                let row_stride = place.strides[self.batch.len()];
+                let first = place
+                    .part(frame, &self.batch, matrix)
+                    .wrapping_offset(rows.start as isize * row_stride);
+                Cursor { first, row_stride }
+            }
+            // SAFETY: scratch has room for a block of patches.
+            BoundLeft::Patches(image) => unsafe {
+                image.gather(frame, rows.clone(), scratch.wrapping_add(self.patches_offset))
+            },
+        };
+        let right = self.right.part(frame, &self.batch, matrix).cast_const();
+        let mut cursors = Cursors::new();
+        for strip in strips {
+            let (b, upcoming) = match self.pack {
+                Some(width) => {
+                    let packed = scratch.wrapping_add(self.strip_offset);
+                    // SAFETY: scratch has room for a strip.
+                    unsafe { self.pack_strip(right, strip, width, packed) };
+                    (packed.cast_const(), packed.cast_const())
+                }
+                None => {
+                    let at = |strip: usize| right.wrapping_add(strip * multiplier.strip_bytes);
+                    (
+                        at(strip),
+                        at(if strip + 1 == multiplier.strip_count() { 0 } else { strip + 1 }),
+                    )
+                }
+            };
+            let column = multiplier.columns_of(strip).start;
+            cursors.clear();
+            cursors.extend(self.operands.cursors(frame, (&self.batch, matrix), rows.start, column));
+            // SAFETY: the views cover the domain.
+            unsafe {
+                multiplier.multiply(block, strip, Factors { a, b, upcoming }, &mut cursors, scratch)
+            };
+        }
+    }
+
+    /// Whatever is left past the last column only reaches lanes that are never stored.
+    ///
+    /// # Safety
+    /// `matrix` is one matrix of the right side, and `to` has room for a strip.
+    unsafe fn pack_strip(&self, matrix: *const u8, strip: usize, width: usize, to: *mut u8) {
+        let (size, columns) = (self.right.dtype.size(), self.multiplier.columns_of(strip));
+        let (down, along) =
+            (self.right.strides[self.batch.len()], self.right.strides[self.batch.len() + 1]);
+        let rows =
+            Axis { size: self.multiplier.sizes.depth, from: down, to: (width * size) as isize };
+        for (panel, first) in columns.clone().step_by(width).enumerate().filter(|_| rows.size > 0) {
+            let across =
+                Axis { size: width.min(columns.end - first), from: along, to: size as isize };
+            // SAFETY: the caller's promise.
+            unsafe {
+                let to = to.add(panel * self.multiplier.panel_bytes);
+                copy_matrix(size, matrix.offset(first as isize * along), to, rows, across);
+            }
+        }
+    }
+}
+
+impl fmt::Display for Product {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.left {
+            Left::Matrix(view) => write!(f, "product {view}")?,
+            Left::Patches(image) => write!(f, "convolution {image}")?,
+        }
+        let columns = &self.domain[self.domain.len() - 1];
+        match &self.right {
+            Right::Packed(_) => write!(f, " x packed[{}, {columns}] {}", self.depth, self.epilogue),
+            Right::Strided(view) => write!(f, " x {view} {}", self.epilogue),
+        }
+    }
+}
