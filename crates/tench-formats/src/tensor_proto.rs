@@ -2,16 +2,12 @@
 
 use bytes::Bytes;
 use tench_tensor::{
-    DType, MAX_TENSOR_BYTES, Result, Shape, Strings, Tensor, bail, byte_size, element_count,
-    ensure, error,
+    DType, Result, Shape, Strings, Tensor, bail, byte_size, element_count, ensure, error,
 };
 
-use crate::DataType;
 use crate::proto::{Dim, TensorProto, TensorShapeProto};
 use crate::varint::take_varint;
-
-/// The most bytes that repeating a last string may fill. Unlike zeroed pages, they all get written.
-const MAX_REPEATED_STRING_BYTES: usize = MAX_TENSOR_BYTES >> 5;
+use crate::{DataType, MAX_MESSAGE_BYTES};
 
 impl TensorShapeProto {
     pub fn from_sizes(sizes: &[usize]) -> TensorShapeProto {
@@ -69,6 +65,7 @@ impl TensorProto {
         head.copy_from_slice(&listed[..given]);
         let last = &head[given.saturating_sub(dtype.size())..];
         if last.iter().any(|&byte| byte != 0) {
+            check_repeats(tail.len())?;
             tail.chunks_exact_mut(last.len()).for_each(|element| element.copy_from_slice(last));
         }
         Ok(tensor)
@@ -105,16 +102,22 @@ impl TensorProto {
         }
         let last = self.string_val.last().map_or(&[][..], |last| last);
         let repeats = count.saturating_sub(self.string_val.len());
-        if repeats.saturating_mul(last.len() + size_of::<usize>()) > MAX_REPEATED_STRING_BYTES {
-            bail!(
-                ResourceExhausted,
-                "{repeats} repeats of a string are over the limit of {} GiB",
-                MAX_REPEATED_STRING_BYTES >> 30
-            );
-        }
+        check_repeats(repeats.saturating_mul(last.len() + size_of::<usize>()))?;
         let listed = self.string_val.iter().map(|string| &string[..]);
         Ok(listed.chain(std::iter::repeat(last)).take(count).collect())
     }
+}
+
+/// Repeats may fill only as much memory as the values could have if they were all written out.
+fn check_repeats(bytes: usize) -> Result<()> {
+    if bytes as u64 > MAX_MESSAGE_BYTES {
+        let limit = MAX_MESSAGE_BYTES >> 30;
+        bail!(
+            ResourceExhausted,
+            "a repeated value fills {bytes} bytes, over the limit of {limit} GiB"
+        );
+    }
+    Ok(())
 }
 
 /// Splits `count` varint lengths followed by the strings' bytes.

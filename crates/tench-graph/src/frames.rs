@@ -30,13 +30,14 @@ struct Frame {
     members: Vec<NodeId>,
 }
 
-/// Replaces every frame. `Switch` and `Merge` nodes of conditionals stay as they are.
-pub fn to_loops(mut function: Function, library: &Library) -> Result<Function> {
-    let is_loop_op = |node: &Node| matches!(node.plain_op(), "Enter" | "Exit" | "NextIteration");
+/// Replaces every frame, and says how deep they nested. The `Switch` and `Merge` nodes of
+/// conditionals stay as they are.
+pub fn to_loops(mut function: Function, library: &Library) -> Result<(Function, usize)> {
     if !function.nodes.iter().any(is_loop_op) {
-        return Ok(function);
+        return Ok((function, 0));
     }
     let mut frames = find_frames(&function)?;
+    let depth = frames.iter().map(|frame| frame.depth).max().unwrap_or(0);
     // A frame comes after its parent, so this goes from the inside out.
     while frames.len() > 1
         && let Some(frame) = frames.pop()
@@ -47,7 +48,12 @@ pub fn to_loops(mut function: Function, library: &Library) -> Result<Function> {
     }
     let Function { nodes, results, targets, .. } = &function;
     let effects = library.effects(nodes, frames[OUTSIDE].members.iter().copied());
-    Cut { feeds: &function.args(), results, targets, effects: &effects }.extract(nodes)
+    let cut = Cut { feeds: &function.args(), results, targets, effects: &effects };
+    Ok((cut.extract(nodes)?, depth))
+}
+
+fn is_loop_op(node: &Node) -> bool {
+    matches!(node.plain_op(), "Enter" | "Exit" | "NextIteration")
 }
 
 fn find_frames(function: &Function) -> Result<Vec<Frame>> {
@@ -64,6 +70,10 @@ fn find_frames(function: &Function) -> Result<Vec<Frame>> {
         if let "Enter" | "Exit" | "NextIteration" | "LoopCond" = op {
             ensure!(node.inputs.len() == 1, "{node} takes 1 input, got {}", node.inputs.len());
             ensure!(op == "Enter" || frame != OUTSIDE, "{node} is not inside a loop");
+        }
+        for input in node.inputs.iter().filter(|input| input.index > 0) {
+            let (source, index) = (&nodes[input.node.index()], input.index);
+            ensure!(!is_loop_op(source), "{source} has no output {index}");
         }
         if op == "Enter" {
             let name: &str = node.attr("frame_name").map_err(|error| error.context(node))?;
@@ -122,6 +132,10 @@ impl Loop {
             variables.insert(merge.output(0), enters.len());
             enters.push(enter.ok_or_else(|| unusual(merge))?.node);
             rings.push((merge, next.node));
+        }
+        let closing: FxHashSet<NodeId> = rings.iter().map(|&(_, next)| next).collect();
+        if let Some(stray) = with_op("NextIteration").find(|next| !closing.contains(next)) {
+            return Err(unusual(stray));
         }
         let carried: FxHashSet<NodeId> = enters.iter().copied().collect();
         if carried.len() < enters.len() {

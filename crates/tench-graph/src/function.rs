@@ -121,8 +121,7 @@ impl View<'_> {
         let mut order = Vec::with_capacity(needed.len());
         let mut path = Vec::new();
         for root in needed {
-            if !is_placed.contains_key(&root) {
-                is_placed.insert(root, false);
+            if !*is_placed.entry(root).or_insert(false) {
                 path.push((root, self.dependencies(root)));
             }
             while let Some((id, remaining)) = path.last_mut() {

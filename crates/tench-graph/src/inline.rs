@@ -8,6 +8,9 @@ use tench_tensor::{Result, bail, ensure};
 use crate::function::Function;
 use crate::{Body, FunctionRef, Library, Node, NodeId, Output};
 
+/// A longer call path loses its start, since every inlined node holds a copy.
+const MAX_PATH_BYTES: usize = 1024;
+
 /// Inlines every call of a function whose callees the library has already checked.
 pub fn flatten(function: &Function, library: &Library) -> Result<Body> {
     let nodes = function.nodes[..function.arg_count].to_vec();
@@ -127,7 +130,7 @@ impl Inliner<'_> {
         let function = &instance.map_err(|error| error.context(call))?.function;
         let (name, expected, actual) = (&callee.name, function.arg_count, call.inputs.len());
         ensure!(expected == actual, "{call}: '{name}' takes {expected} arguments, got {actual}");
-        let prefix = format!("{}/", call.name);
+        let prefix = path_prefix(&call.name);
         // A call is dead as a whole if any of its inputs is.
         let gate = may_be_dead.then(|| {
             let mut gate = Node::new(call.name.clone(), "NoOp", Vec::new());
@@ -178,6 +181,13 @@ impl Inliner<'_> {
         });
         results.iter_mut().for_each(|result| result.node = positions[result.node.index()]);
         Body { nodes, arg_count, results }
+    }
+}
+
+fn path_prefix(call: &str) -> String {
+    match call.len().checked_sub(MAX_PATH_BYTES) {
+        Some(excess) => format!(".../{}/", &call[call.ceil_char_boundary(excess)..]),
+        None => format!("{call}/"),
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tench_formats::Bytes;
 use tench_formats::proto::{self, FunctionDef, FunctionHeader, OpDef};
-use tench_tensor::{Error, Result, bail, ensure, error};
+use tench_tensor::{Error, Result, bail, ensure};
 
 use crate::function::Function;
 use crate::{Attrs, Body, FunctionRef, Node, NodeId, frames, function_def, inline};
@@ -93,8 +93,10 @@ impl Library {
 
     /// The body of a part of the main graph.
     pub(crate) fn flatten(&self, function: Function) -> Result<Body> {
-        self.measure(&function.nodes, &mut Vec::new())?;
-        inline::flatten(&frames::to_loops(function, self)?, self)
+        let below = self.measure(&function.nodes, &mut Vec::new())?;
+        let (function, loop_depth) = frames::to_loops(function, self)?;
+        check_depth(below.depth + loop_depth)?;
+        inline::flatten(&function, self)
     }
 
     pub(crate) fn contains(&self, name: &str) -> bool {
@@ -148,8 +150,9 @@ impl Library {
         path.push(name.to_owned());
         let below = self.measure(&function.nodes, path)?;
         path.pop();
-        let extent = Extent { nodes: below.nodes + function.nodes.len(), depth: below.depth + 1 };
-        let function = frames::to_loops(function, self).map_err(within)?;
+        let nodes = below.nodes + function.nodes.iter().map(weight).sum::<usize>();
+        let (function, loop_depth) = frames::to_loops(function, self).map_err(within)?;
+        let extent = Extent { nodes, depth: below.depth + loop_depth + 1 };
         let instance = Arc::new(Instance { function, extent, body: OnceLock::new() });
 
         let mut instances = instances();
@@ -175,7 +178,7 @@ impl Library {
             check_depth(path.len() + total.depth)?;
             if total.nodes > MAX_INLINED_NODES {
                 let limit = format!("more than {MAX_INLINED_NODES} nodes");
-                return Err(error!(ResourceExhausted, "{node}: its calls expand to {limit}"));
+                bail!(ResourceExhausted, "{node}: its calls expand to {limit}");
             }
         }
         Ok(total)
@@ -186,6 +189,12 @@ impl Entry {
     fn definition(&self) -> Result<&FunctionDef> {
         self.definition.get_or_init(|| proto::decode(&self.bytes)).as_ref().map_err(Error::clone)
     }
+}
+
+/// A node with very many edges or a very long name counts as several.
+fn weight(node: &Node) -> usize {
+    1 + (node.inputs.len() + node.control_inputs.len()) / 32
+        + (node.name.len() + node.op.len()) / 256
 }
 
 pub(crate) fn check_depth(depth: usize) -> Result<()> {

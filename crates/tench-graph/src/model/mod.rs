@@ -27,7 +27,7 @@ pub struct Model {
     pub path: Option<PathBuf>,
     /// Where assets are read from.
     pub files: Files,
-    /// A choice that was made for the user, who should be told.
+    /// What the user should be told: which version was chosen, or that the checkpoint is missing.
     pub notice: Option<String>,
     /// False for a bare graph, for which the fields below are empty.
     pub is_saved_model: bool,
@@ -84,6 +84,8 @@ impl Model {
                 (model, Some(if is_current { PathBuf::from(".") } else { folder.to_owned() }))
             }
         };
+        let notices = [notice, model.notice.clone()].into_iter().flatten();
+        let notice = notices.reduce(|first, second| format!("{first}; {second}"));
         Ok(Model { path: path.filter(|_| matches!(files, Files::Disk)), files, notice, ..model })
     }
 
@@ -117,6 +119,7 @@ impl Model {
         let mut meta = meta_graph::choose(saved, tags).map_err(in_file)?;
         let info = meta.meta_info_def.take().unwrap_or_default();
         let mut signatures = meta_graph::take_signatures(&mut meta);
+        let prefix = folder.join("variables").join("variables");
         let mut model = Model {
             is_saved_model: true,
             tags: info.tags,
@@ -125,7 +128,7 @@ impl Model {
             init_op: meta_graph::take_init_op(&meta, &mut signatures).map_err(in_file)?,
             signatures,
             assets: meta_graph::assets(&meta, folder).map_err(in_file)?,
-            checkpoint: Checkpoint::open(files, &folder.join("variables").join("variables"))?,
+            checkpoint: Checkpoint::open(files, &prefix)?,
             ..proto::decode(&meta.graph_def).and_then(Model::bare).map_err(in_file)?
         };
 
@@ -135,13 +138,21 @@ impl Model {
             None => Vec::new(),
         };
         let saver = meta.saver_def.as_ref().filter(|saver| !saver.restore_op_name.is_empty());
-        let plan = saver.map(|saver| saver::read(saver, &model, &is_used)).transpose();
+        // Without a checkpoint TensorFlow never looks at the restore op, so it may be stale.
+        let both = saver.zip(model.checkpoint.as_ref());
+        let plan = both.map(|(saver, checkpoint)| saver::read(saver, checkpoint, &model, &is_used));
+        let plan = plan.transpose();
         let plan = plan.map_err(|error| in_file(error.context("the restore op")))?;
         let plan = plan.unwrap_or_default();
         let trainable = meta_graph::trainable_nodes(&meta, &model.graph);
         model.variables =
             variables::list(&model.graph, &is_used, objects, plan.variables, &trainable);
-        model.restore = plan.rest.filter(|_| model.checkpoint.is_some());
+        model.restore = plan.rest;
+        if saver.is_some() && model.checkpoint.is_none() && model.variables.iter().any(|v| v.used) {
+            let index = prefix.with_extension("index");
+            let notice = format!("{} is missing, so no variable is restored", index.display());
+            model.notice = Some(notice);
+        }
         Ok(model)
     }
 

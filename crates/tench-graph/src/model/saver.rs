@@ -54,9 +54,14 @@ impl Restore {
     }
 }
 
-pub fn read(saver: &SaverDef, model: &Model, is_used: &[bool]) -> Result<Plan> {
+pub fn read(
+    saver: &SaverDef,
+    checkpoint: &Checkpoint,
+    model: &Model,
+    is_used: &[bool],
+) -> Result<Plan> {
     let graph = &model.graph;
-    let prefix = model.checkpoint.as_ref().map(|c| c.prefix().to_owned()).unwrap_or_default();
+    let prefix = checkpoint.prefix().to_owned();
     let assets = model.assets.iter().map(|asset| (asset.tensor.as_str(), asset.path.clone()));
     let (feeds, paths): (Vec<&str>, Vec<PathBuf>) =
         assets.chain([(saver.filename_tensor_name.as_str(), prefix)]).unzip();
