@@ -1,0 +1,121 @@
+use tench_ir::{BinaryOp, Dim, Expr, Window};
+use tench_tensor::DType::{self, F32, F64};
+
+use crate::harness::{Case, SUMS, check};
+
+/// Nothing, or a bias, a scale for each row, a residual and an activation, with two results.
+fn with_epilogue<'c>(case: &'c Case, product: Expr<'c>) -> Vec<Expr<'c>> {
+    let mut shape: Vec<usize> = product.example_shape().iter().map(|&size| size as usize).collect();
+    let (dtype, last) = (product.dtype(), shape.len() - 1);
+    if case.pick(&[true, false, false]) {
+        return vec![product];
+    }
+    let biased = product + case.weight(dtype, &shape[last..]) + case.input(dtype, &shape);
+    let keep = case.input(DType::I32, &shape).gt(0);
+    shape[last] = 1;
+    vec![keep.select(biased * case.input(dtype, &shape), 0).binary(BinaryOp::Max, -0.5), biased]
+}
+
+#[test]
+fn matrix_products_of_odd_sizes() {
+    for seed in 0..120 {
+        check(seed, SUMS, |case| {
+            let (dtype, batch) =
+                (case.pick(&[F32, F32, F64]), case.pick(&[&[][..], &[], &[3], &[2, 2]]));
+            let rows = case.pick(&[0, 1, 1, 2, 3, 5, 7, 13, 49]);
+            let (depth, columns) =
+                (case.pick(&[0, 1, 3, 4, 9, 30]), case.pick(&[1, 4, 8, 15, 16, 24, 33, 70, 130]));
+            let matrix = |rows, columns| {
+                let make = case.pick(&[Case::input, Case::weight]);
+                match case.pick(&[false, false, true]) {
+                    true => make(case, dtype, &[batch, &[columns, rows]].concat())
+                        .move_axis(batch.len(), batch.len() + 1),
+                    false => make(case, dtype, &[batch, &[rows, columns]].concat()),
+                }
+            };
+            with_epilogue(case, matrix(rows, depth).matmul(matrix(depth, columns)))
+        });
+    }
+}
+
+#[test]
+fn products_of_several_blocks() {
+    for (seed, [rows, depth, columns]) in
+        (0..).zip([[401, 20, 40], [1, 300, 333], [200, 9, 230], [27, 2100, 17]])
+    {
+        check(seed, SUMS, |case| {
+            let make = case.pick(&[Case::input, Case::weight, Case::weight]);
+            with_epilogue(
+                case,
+                case.input(F32, &[rows, depth]).matmul(make(case, F32, &[depth, columns])),
+            )
+        });
+    }
+}
+
+/// A random window along an axis of `length`, and its number of positions.
+fn window(case: &Case, length: usize) -> (Window, Dim) {
+    let (size, stride, dilation) =
+        (case.pick(&[1, 2, 3, 3, 5, 7]), case.pick(&[1, 1, 2, 3]), case.pick(&[1, 1, 2]));
+    let (before, after) = (case.pick(&[0, size / 2, size]), case.pick(&[0, size / 2, size]));
+    let positions =
+        (length + before + after).saturating_sub((size - 1) * dilation).div_ceil(stride);
+    (Window { size, stride, dilation, pad_before: before.into() }, positions.into())
+}
+
+#[test]
+fn convolutions_of_any_geometry() {
+    for seed in 0..80 {
+        check(seed, SUMS, |case| {
+            let (dtype, rank) = (case.pick(&[F32, F32, F64]), case.pick(&[1, 2, 2, 3]));
+            let lengths: Vec<_> =
+                (0..rank).map(|_| case.pick(&[1, 4, 9, 15][..5 - rank.max(2) + 1])).collect();
+            let (windows, positions): (Vec<_>, Vec<_>) =
+                lengths.iter().map(|&length| window(case, length)).unzip();
+            let (channels, filters) = (case.pick(&[1, 3, 5]), case.pick(&[2, 8, 19]));
+            let taps: Vec<_> =
+                windows.iter().map(|window| window.size).chain([channels, filters]).collect();
+            let image = case.input(dtype, &[&[2], &lengths[..], &[channels]].concat());
+            let filter = case.pick(&[Case::input, Case::weight])(case, dtype, &taps);
+            with_epilogue(case, image.conv(filter, &windows, &positions, 1))
+        });
+    }
+}
+
+#[test]
+fn depthwise_convolutions_and_pools_of_any_geometry() {
+    for seed in 0..90 {
+        check(seed, SUMS, |case| {
+            let (lengths, channels) =
+                ([case.pick(&[1, 5, 8]), case.pick(&[1, 7, 30])], case.pick(&[2, 8, 21, 32]));
+            let (windows, positions): (Vec<_>, Vec<_>) =
+                lengths.iter().map(|&length| window(case, length)).unzip();
+            let image = case.input(F32, &[2, lengths[0], lengths[1], channels]);
+            match case.pick(&[None, None, Some(BinaryOp::Add), Some(BinaryOp::Max)]) {
+                Some(op) => with_epilogue(case, image.pool(op, &windows, &positions)),
+                None => {
+                    let filter = case.weight(F32, &[windows[0].size, windows[1].size, 1, channels]);
+                    with_epilogue(case, image.conv(filter, &windows, &positions, channels))
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn winograd_convolutions() {
+    let shapes = [[1, 4, 5, 32, 32], [2, 7, 7, 35, 33], [1, 13, 10, 32, 41], [3, 12, 22, 33, 32]];
+    for (seed, [batch, height, width, channels, filters]) in (0..).zip(shapes) {
+        check(seed, SUMS, |case| {
+            let window =
+                |pad: usize| Window { size: 3, stride: 1, dilation: 1, pad_before: pad.into() };
+            let pad = case.pick(&[0, 1, 1]);
+            let image = case.input(F32, &[batch, height, width + 2 - 2 * pad, channels]);
+            let filter = case.weight(F32, &[3, 3, channels, filters]);
+            with_epilogue(
+                case,
+                image.conv(filter, &[window(1), window(pad)], &[height.into(), width.into()], 1),
+            )
+        });
+    }
+}
