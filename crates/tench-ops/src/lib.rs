@@ -11,6 +11,7 @@ mod state;
 
 mod array;
 mod basic;
+mod formula;
 mod lists;
 mod math;
 mod nn;

@@ -6,11 +6,15 @@ use rustc_hash::FxHashMap;
 
 use crate::{Op, array, basic, lists, math, nn, tables, variables};
 
-const FAMILIES: &[&[Op]] =
-    &[array::OPS, basic::OPS, lists::OPS, math::OPS, nn::OPS, tables::OPS, variables::OPS];
+const FAMILIES: &[&[&[Op]]] = &[
+    &[basic::OPS, lists::OPS, tables::OPS, variables::OPS],
+    array::FAMILIES,
+    math::FAMILIES,
+    nn::FAMILIES,
+];
 
 pub fn all_ops() -> impl Iterator<Item = &'static Op> {
-    FAMILIES.iter().copied().flatten()
+    FAMILIES.iter().copied().flatten().copied().flatten()
 }
 
 pub fn find_op(name: &str) -> Option<&'static Op> {

@@ -1,0 +1,23 @@
+//! Ops that make, measure and move elements without arithmetic on them.
+
+mod blocks;
+mod diagonals;
+mod gather;
+mod generate;
+mod layout;
+mod scatter;
+mod shape;
+mod slice;
+
+use crate::Op;
+
+pub(crate) const FAMILIES: &[&[Op]] = &[
+    blocks::OPS,
+    diagonals::OPS,
+    gather::OPS,
+    generate::OPS,
+    layout::OPS,
+    scatter::OPS,
+    shape::OPS,
+    slice::OPS,
+];

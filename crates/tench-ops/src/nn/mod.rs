@@ -1,0 +1,22 @@
+//! The layers of neural networks, and their gradients.
+
+mod activations;
+mod convolutions;
+mod normalisations;
+mod patches;
+mod pools;
+mod resize;
+mod sliding;
+mod softmax;
+
+use crate::Op;
+
+pub(crate) const FAMILIES: &[&[Op]] = &[
+    activations::OPS,
+    convolutions::OPS,
+    normalisations::OPS,
+    patches::OPS,
+    pools::OPS,
+    resize::OPS,
+    softmax::OPS,
+];
