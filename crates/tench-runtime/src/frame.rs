@@ -1,0 +1,82 @@
+//! The values of one running call.
+
+use tench_tensor::{DType, Tensor};
+
+use crate::plan::Slot;
+
+/// Enough for the temporaries of a loop's trip, without hoarding memory between calls.
+const MAX_SPARES: usize = 64;
+const MAX_SPARE_BYTES: usize = 64 << 20;
+
+/// Frames are kept between calls, so their vectors stop growing after the first few.
+pub(crate) struct Frame {
+    pub slots: Vec<Option<Tensor>>,
+    /// The inputs of the step that is running. Empty between steps.
+    pub inputs: Vec<Tensor>,
+    /// The results of the segment that is running. Empty between steps.
+    pub results: Vec<Option<Tensor>>,
+    pub spares: Spares,
+    input_count: usize,
+}
+
+impl Frame {
+    pub fn new(slot_count: usize, input_count: usize) -> Frame {
+        let (inputs, results, spares) = Default::default();
+        Frame { slots: vec![None; slot_count], inputs, results, spares, input_count }
+    }
+
+    pub fn store(&mut self, slot: Slot, tensor: Tensor) {
+        if let Some(old) = self.slots[slot.index()].replace(tensor) {
+            self.spares.offer(old);
+        }
+    }
+
+    pub fn release(&mut self, slots: &[Slot]) {
+        for slot in slots {
+            // The caller's tensors would only crowd out the sizes that segments ask for.
+            match self.slots[slot.index()].take() {
+                Some(tensor) if slot.index() >= self.input_count => self.spares.offer(tensor),
+                _ => {}
+            }
+        }
+    }
+
+    /// Drops what a failed call left behind.
+    pub fn clear(&mut self) {
+        self.slots.fill(None);
+        self.inputs.clear();
+        self.results.clear();
+    }
+}
+
+/// Dead tensors, which later segments overwrite instead of allocating.
+#[derive(Default)]
+pub(crate) struct Spares {
+    tensors: Vec<Tensor>,
+    bytes: usize,
+}
+
+impl Spares {
+    pub fn is_empty(&self) -> bool {
+        self.tensors.is_empty()
+    }
+
+    pub fn offer(&mut self, mut tensor: Tensor) {
+        let Some(size) = tensor.unique_bytes_mut().map(|bytes| bytes.len()) else { return };
+        if size > MAX_SPARE_BYTES {
+            return;
+        }
+        while self.tensors.len() >= MAX_SPARES || self.bytes + size > MAX_SPARE_BYTES {
+            self.bytes -= self.tensors.remove(0).bytes().len();
+        }
+        self.bytes += size;
+        self.tensors.push(tensor);
+    }
+
+    pub fn take(&mut self, dtype: DType, count: usize) -> Option<Tensor> {
+        let fits = |spare: &Tensor| spare.dtype() == dtype && spare.len() == count;
+        let spare = self.tensors.remove(self.tensors.iter().rposition(fits)?);
+        self.bytes -= spare.bytes().len();
+        Some(spare)
+    }
+}

@@ -1,0 +1,18 @@
+//! Runs graphs: compiled segments where their ops lower, and host steps between them.
+#![forbid(unsafe_code)]
+
+mod control;
+mod engine;
+mod execute;
+mod frame;
+mod plan;
+mod site;
+mod startup;
+mod trace;
+mod variant;
+mod weights;
+
+pub use engine::Engine;
+pub use execute::Results;
+pub use plan::{MissingOp, MissingOps, Plan};
+pub use startup::start;

@@ -1,0 +1,202 @@
+//! A plan: what one signature does, as ordered steps over value slots.
+//!
+//! Slots are numbered across the whole plan, so a loop's body or a branch reads the values around
+//! it in place, and what is known outside is known inside too.
+
+mod derive;
+mod liveness;
+mod schedule;
+mod translate;
+
+use std::sync::{Arc, Mutex, RwLock};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use tench_graph::{Body, Library, Node, PartialShape};
+use tench_ops::{Access, Kernel, Op, Resource, Resources, Variable};
+use tench_tensor::{Error, Result, Tensor};
+
+use crate::Engine;
+use crate::frame::Frame;
+use crate::site::Site;
+pub use translate::{MissingOp, MissingOps};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Slot(u32);
+
+impl Slot {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where a slot's value is found.
+pub(crate) enum Home {
+    /// In the frame of the running call.
+    Frame,
+    Constant(Tensor),
+    /// It is an output of the plan's [`Derived`] of this number.
+    Derived(usize),
+}
+
+/// A node that depends only on constants, and on variables that the plan never writes. It is in no
+/// block: each segment that needs it lowers it again, and so sees weights rather than inputs.
+pub(crate) struct Derived {
+    /// Its one step, for when the value itself is needed.
+    pub block: Block,
+    /// The block's results, and the variables' epoch at which they were computed.
+    pub cache: RwLock<Option<(u64, Vec<Tensor>)>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Block {
+    pub steps: Vec<Step>,
+    pub results: Vec<Slot>,
+    /// The results that nothing else needs.
+    pub releases: Vec<Slot>,
+}
+
+pub(crate) struct Step {
+    pub node: Node,
+    pub action: Action,
+    pub access: Access,
+    pub inputs: SmallVec<[Slot; 4]>,
+    /// The slots outside that its blocks may read.
+    pub captures: Vec<Slot>,
+    /// The outputs that something reads, each with its number.
+    pub outputs: SmallVec<[(usize, Slot); 1]>,
+    /// The slots that are dead after it.
+    pub releases: SmallVec<[Slot; 4]>,
+    /// Whether it is known, before any call, not to lower.
+    pub needs_host: bool,
+    pub site: Site,
+}
+
+pub(crate) enum Action {
+    Op {
+        op: &'static Op,
+        kernel: Option<Kernel>,
+    },
+    /// The step's inputs are the initial state, and its outputs the final one.
+    While(Box<Loop>),
+    /// The step's one input picks the branch: as an `If` does, or else as a `Case` does.
+    Choose {
+        is_if: bool,
+        branches: Vec<Block>,
+    },
+    /// A node that cannot run, in a branch that may never be taken.
+    Fail(Error),
+}
+
+pub(crate) struct Loop {
+    /// Only what changes from trip to trip.
+    pub state: Vec<Slot>,
+    pub condition: Block,
+    pub body: Block,
+}
+
+impl Step {
+    pub fn op(&self) -> Option<&'static Op> {
+        if let Action::Op { op, .. } = self.action { Some(op) } else { None }
+    }
+
+    pub fn starts_list(&self) -> bool {
+        !self.needs_host && self.op().is_some_and(|op| op.starts_list)
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = Slot> + '_ {
+        self.inputs.iter().chain(&self.captures).copied()
+    }
+
+    pub fn blocks(&self) -> SmallVec<[&Block; 2]> {
+        match &self.action {
+            Action::While(repeat) => [&repeat.condition, &repeat.body].into(),
+            Action::Choose { branches, .. } => branches.iter().collect(),
+            Action::Op { .. } | Action::Fail(_) => SmallVec::new(),
+        }
+    }
+
+    fn blocks_mut(&mut self) -> SmallVec<[&mut Block; 2]> {
+        match &mut self.action {
+            Action::While(repeat) => [&mut repeat.condition, &mut repeat.body].into(),
+            Action::Choose { branches, .. } => branches.iter_mut().collect(),
+            Action::Op { .. } | Action::Fail(_) => SmallVec::new(),
+        }
+    }
+}
+
+/// The variables that a plan may write.
+#[derive(Default)]
+pub(crate) struct Written {
+    ids: FxHashSet<usize>,
+    /// Some write goes through a handle that only a call can tell.
+    any: bool,
+}
+
+impl Written {
+    pub fn contains(&self, variable: &Variable) -> bool {
+        self.any || self.ids.contains(&variable.id())
+    }
+}
+
+/// What a function does, ready to be called from any number of threads.
+pub struct Plan {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) homes: Vec<Home>,
+    pub(crate) derived: Vec<Derived>,
+    pub(crate) written: Written,
+    pub(crate) root: Block,
+    /// The inputs have the first slots.
+    pub(crate) input_count: usize,
+    /// Sizes worth compiling for: those that an input declares, or that a segment always gives.
+    pub(crate) usual_shapes: Mutex<FxHashMap<Slot, PartialShape>>,
+    /// Frames that no call is using.
+    pub(crate) frames: Mutex<Vec<Frame>>,
+}
+
+impl Plan {
+    /// `declared` has a shape for each of the body's arguments.
+    pub fn new(
+        engine: &Arc<Engine>,
+        library: &Library,
+        body: &Body,
+        declared: Vec<PartialShape>,
+    ) -> Result<Plan> {
+        let translate::Translation { mut root, mut homes, written, missing } =
+            translate::translate(&engine.resources, library, body)?;
+        missing.check()?;
+        let derived = derive::extract(&mut root, &mut homes, &written);
+        schedule::order(&mut root);
+        liveness::add_releases(&mut root, homes.len(), body.arg_count);
+        Ok(Plan {
+            engine: engine.clone(),
+            homes,
+            derived,
+            written,
+            root,
+            input_count: body.arg_count,
+            usual_shapes: Mutex::new((0..).map(Slot).zip(declared).collect()),
+            frames: Mutex::default(),
+        })
+    }
+
+    /// The ops that `body` reaches and that cannot run, found without any effect on a model.
+    pub fn missing_ops(library: &Library, body: &Body) -> Result<MissingOps> {
+        let resources = Resources::new(Box::new(|_| Ok(Vec::new())));
+        Ok(translate::translate(&resources, library, body)?.missing)
+    }
+
+    pub(crate) fn constant(&self, slot: Slot) -> Option<&Tensor> {
+        self.homes[slot.index()].constant()
+    }
+}
+
+impl Home {
+    fn constant(&self) -> Option<&Tensor> {
+        if let Home::Constant(tensor) = self { Some(tensor) } else { None }
+    }
+
+    fn variable(&self) -> Option<&Variable> {
+        self.constant().and_then(Variable::behind)
+    }
+}

@@ -1,0 +1,163 @@
+//! A compiled run of steps, for the calls that pass its guards.
+
+use smallvec::SmallVec;
+use tench_compiler::Executable;
+use tench_ir::{Bindings, Program, Type};
+use tench_ops::{ListType, LockedVariable, Resource, Variable};
+use tench_tensor::{Result, Tensor, bail};
+
+use crate::Plan;
+use crate::frame::Frame;
+use crate::plan::Slot;
+use crate::weights::{Ready, Weights};
+
+pub(crate) struct Variant {
+    /// The position of the step that follows.
+    pub end: usize,
+    pub code: Code,
+    pub inputs: Vec<Input>,
+    pub weights: Weights,
+    /// The handles of the variables that are inputs or outputs.
+    pub variables: Vec<Slot>,
+    pub result_types: Vec<Type>,
+    pub outputs: Vec<(Slot, Output)>,
+    /// New values for `variables`, by position.
+    pub assignments: Vec<(usize, Source)>,
+    pub releases: Vec<Slot>,
+}
+
+pub(crate) enum Code {
+    Compiled(Executable),
+    /// A segment that only hands values on. The program is there for its guards.
+    None(Program),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Input {
+    Slot(Slot),
+    /// The value of the variable at this position of `variables`.
+    Variable(usize),
+}
+
+/// Where a value is once the code has run.
+pub(crate) enum Source {
+    Result(usize),
+    Input(usize),
+    Weight(usize),
+    Constant(Tensor),
+}
+
+pub(crate) enum Output {
+    Tensor(Source),
+    /// With the buffer of its elements, if any is set.
+    List(ListType, Option<Source>),
+}
+
+type Locks<'a> = SmallVec<[LockedVariable<'a>; 16]>;
+
+impl Variant {
+    /// Runs it if the call passes its guards, and tells whether it did.
+    pub fn try_run(&self, plan: &Plan, frame: &mut Frame) -> Result<bool> {
+        let ran = self.run(plan, frame)?;
+        frame.inputs.drain(..).for_each(|input| frame.spares.offer(input));
+        frame.results.clear();
+        if ran {
+            frame.release(&self.releases);
+        }
+        Ok(ran)
+    }
+
+    fn run(&self, plan: &Plan, frame: &mut Frame) -> Result<bool> {
+        let executable = if let Code::Compiled(code) = &self.code { Some(code) } else { None };
+        let weights = || self.weights.ready(&plan.engine, executable);
+        for input in &self.inputs {
+            if let Input::Slot(slot) = *input {
+                frame.inputs.push(plan.value(&frame.slots, slot)?);
+            }
+        }
+        if self.variables.is_empty() {
+            let Some(bindings) = self.bind(&frame.inputs) else { return Ok(false) };
+            let Some(ready) = weights()? else { return Ok(false) };
+            return self.compute(&ready, &bindings, frame).map(|()| true);
+        }
+
+        let Some(ready) = weights()? else { return Ok(false) };
+        let handles = self.variables.iter().map(|&slot| plan.value(&frame.slots, slot));
+        let handles = handles.collect::<Result<SmallVec<[Tensor; 16]>>>()?;
+        let mut locks = lock_all(&handles)?;
+        for (position, input) in self.inputs.iter().enumerate() {
+            if let Input::Variable(number) = *input {
+                let Some(value) = locks[number].get() else { return Ok(false) };
+                frame.inputs.insert(position, value.clone());
+            }
+        }
+        if self.assignments.is_empty() {
+            locks.clear();
+        }
+        let Some(bindings) = self.bind(&frame.inputs) else { return Ok(false) };
+        self.compute(&ready, &bindings, frame)?;
+        for (number, source) in &self.assignments {
+            let old = locks[*number].replace(Some(source.get(&ready, frame).detached()?));
+            old.into_iter().for_each(|old| frame.spares.offer(old));
+        }
+        Ok(true)
+    }
+
+    fn bind(&self, inputs: &[Tensor]) -> Option<Bindings> {
+        match &self.code {
+            Code::Compiled(executable) => executable.bind(inputs),
+            Code::None(program) => program.bind(inputs),
+        }
+    }
+
+    fn compute(&self, ready: &Ready, bindings: &Bindings, frame: &mut Frame) -> Result<()> {
+        if let (Code::Compiled(executable), Some(prepared)) = (&self.code, &ready.prepared) {
+            let Frame { inputs, results, spares, .. } = frame;
+            results.extend(self.result_types.iter().map(|ty| {
+                let sizes = ty.dims.iter().map(|dim| dim.eval(bindings) as usize);
+                if spares.is_empty() {
+                    None
+                } else {
+                    spares.take(ty.dtype, sizes.fold(1, usize::wrapping_mul))
+                }
+            }));
+            executable.run(prepared, bindings, inputs, results)?;
+        }
+        for (slot, output) in &self.outputs {
+            let value = match output {
+                Output::Tensor(source) => source.get(ready, frame),
+                Output::List(ty, items) => {
+                    ty.to_host(bindings, items.as_ref().map(|items| items.get(ready, frame)))?
+                }
+            };
+            frame.store(*slot, value);
+        }
+        Ok(())
+    }
+}
+
+impl Source {
+    fn get(&self, ready: &Ready, frame: &Frame) -> Tensor {
+        match self {
+            Source::Result(number) => frame.results[*number].clone().expect("a run fills all"),
+            Source::Input(number) => frame.inputs[*number].clone(),
+            Source::Weight(number) => ready.values[*number].clone(),
+            Source::Constant(tensor) => tensor.clone(),
+        }
+    }
+}
+
+/// Gives the locks in the order of the handles, but takes them in the order of the variables.
+fn lock_all(handles: &[Tensor]) -> Result<Locks<'_>> {
+    let variables = handles.iter().map(Variable::of).zip(0..);
+    let mut order: SmallVec<[(&Variable, usize); 16]> =
+        variables.map(|(variable, position)| Ok((variable?, position))).collect::<Result<_>>()?;
+    order.sort_unstable_by_key(|(variable, _)| variable.id());
+    if let Some(pair) = order.windows(2).find(|pair| pair[0].0.id() == pair[1].0.id()) {
+        bail!(Unimplemented, "one op was given variable '{}' twice", pair[0].0.name);
+    }
+    let mut locks: SmallVec<[_; 16]> =
+        order.iter().map(|&(variable, position)| (position, variable.lock())).collect();
+    locks.sort_unstable_by_key(|&(position, _)| position);
+    Ok(locks.into_iter().map(|(_, lock)| lock).collect())
+}

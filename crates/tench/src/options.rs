@@ -1,0 +1,142 @@
+//! How a model is loaded.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use tench_tensor::{bail, ensure};
+
+use crate::{Description, Error, Model, Result};
+
+/// More than any machine has, and few enough to refuse a slip of the finger.
+const MAX_THREADS: usize = 4096;
+
+/// A code path. It displays and parses as `portable`, `avx2` or `avx512`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Isa {
+    /// Runs on every CPU, and generates no machine code.
+    Portable,
+    /// x86-64 with AVX2 and FMA.
+    Avx2,
+    /// x86-64 with AVX-512.
+    Avx512,
+}
+
+impl Isa {
+    /// The paths that this CPU can run.
+    pub fn supported() -> Vec<Isa> {
+        tench_compiler::Isa::supported().into_iter().map(Isa::from_internal).collect()
+    }
+
+    fn from_internal(isa: tench_compiler::Isa) -> Isa {
+        match isa {
+            tench_compiler::Isa::Portable => Isa::Portable,
+            tench_compiler::Isa::Avx2 => Isa::Avx2,
+            tench_compiler::Isa::Avx512 => Isa::Avx512,
+        }
+    }
+
+    pub(crate) fn into_internal(self) -> tench_compiler::Isa {
+        match self {
+            Isa::Portable => tench_compiler::Isa::Portable,
+            Isa::Avx2 => tench_compiler::Isa::Avx2,
+            Isa::Avx512 => tench_compiler::Isa::Avx512,
+        }
+    }
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.into_internal().name())
+    }
+}
+
+impl FromStr for Isa {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Isa> {
+        name.parse().map(Isa::from_internal)
+    }
+}
+
+/// The ways to load a model, with their options.
+///
+/// ```no_run
+/// let model = tench::LoadOptions::new().threads(2).load("models/mlp")?;
+/// # Ok::<(), tench::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct LoadOptions {
+    threads: Option<usize>,
+    tags: Option<Vec<String>>,
+    isa: Option<Isa>,
+}
+
+impl LoadOptions {
+    /// The default options.
+    pub fn new() -> LoadOptions {
+        LoadOptions::default()
+    }
+
+    /// How many threads one call may use, the calling one included. By default, one for each CPU
+    /// that this process may use. Results do not depend on it.
+    pub fn threads(self, threads: usize) -> LoadOptions {
+        LoadOptions { threads: Some(threads), ..self }
+    }
+
+    /// The tags of the SavedModel's meta graph to load. By default, `serve`.
+    pub fn tags<S: Into<String>>(self, tags: impl IntoIterator<Item = S>) -> LoadOptions {
+        LoadOptions { tags: Some(tags.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// The code path. By default, the one that `TENCH_ISA` names, or else the CPU's best.
+    pub fn isa(self, isa: Isa) -> LoadOptions {
+        LoadOptions { isa: Some(isa), ..self }
+    }
+
+    /// Loads a SavedModel folder, the newest in a folder of numbered versions, or a GraphDef file
+    /// in binary or text form. It restores the variables and runs the init op.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
+        self.start(tench_graph::Model::load(path.as_ref(), &self.wanted_tags())?)
+    }
+
+    /// Loads a GraphDef in binary or text form, or a `saved_model.pb` that needs no other file.
+    pub fn load_bytes(&self, bytes: &[u8]) -> Result<Model> {
+        self.start(tench_graph::Model::from_bytes(bytes.to_vec(), &self.wanted_tags())?)
+    }
+
+    /// Loads a SavedModel from memory. Each file comes with its path inside the folder, such as
+    /// `variables/variables.index`.
+    pub fn load_files<N: AsRef<str>, B: AsRef<[u8]>>(
+        &self,
+        files: impl IntoIterator<Item = (N, B)>,
+    ) -> Result<Model> {
+        let owned = |(name, bytes): (N, B)| (name.as_ref().into(), bytes.as_ref().to_vec().into());
+        let files = files.into_iter().map(owned).collect();
+        self.start(tench_graph::Model::from_files(files, &self.wanted_tags())?)
+    }
+
+    /// Describes what [`LoadOptions::load`] would load, even if it cannot run. This reads no
+    /// weights and runs nothing.
+    pub fn inspect(&self, path: impl AsRef<Path>) -> Result<Description> {
+        Description::of(&tench_graph::Model::load(path.as_ref(), &self.wanted_tags())?)
+    }
+
+    fn wanted_tags(&self) -> Vec<&str> {
+        self.tags.as_ref().map_or(vec!["serve"], |tags| tags.iter().map(String::as_str).collect())
+    }
+
+    fn start(&self, source: tench_graph::Model) -> Result<Model> {
+        let threads = self.threads.unwrap_or_else(tench_threads::available_threads);
+        let allowed = (1..=MAX_THREADS).contains(&threads);
+        ensure!(allowed, "threads must be from 1 to {MAX_THREADS}, got {threads}");
+        let isa = match self.isa {
+            Some(isa) if Isa::supported().contains(&isa) => isa,
+            Some(isa) => bail!(FailedPrecondition, "this CPU cannot run the {isa} path"),
+            None => Isa::from_internal(tench_compiler::Isa::from_env()?),
+        };
+        Model::start(source, isa, threads)
+    }
+}

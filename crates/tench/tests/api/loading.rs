@@ -1,0 +1,140 @@
+use std::fs;
+use std::path::Path;
+
+use tempfile::TempDir;
+use tench::{Code, LoadOptions, Model, Result, Tensor};
+
+use crate::support::{assert_fails, call, fixture, floats, models, vector, words};
+
+const SHARD: &str = "variables/variables.data-00000-of-00001";
+const INDEX: &str = "variables/variables.index";
+const ASSET: &str = "assets/words.txt";
+const FILES: [&str; 4] = ["saved_model.pb", SHARD, INDEX, ASSET];
+
+fn original(file: &str) -> Vec<u8> {
+    fs::read(fixture("stateful").join(file)).unwrap()
+}
+
+/// A copy of the fixture, in which `file` has other contents or none.
+fn copy_with(file: &str, contents: Option<&[u8]>) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    write_copy(folder.path());
+    match contents {
+        Some(contents) => fs::write(folder.path().join(file), contents).unwrap(),
+        None => fs::remove_file(folder.path().join(file)).unwrap(),
+    }
+    folder
+}
+
+fn write_copy(folder: &Path) {
+    for file in FILES {
+        fs::create_dir_all(folder.join(file).parent().unwrap()).unwrap();
+        fs::write(folder.join(file), original(file)).unwrap();
+    }
+}
+
+fn load_with(file: &str, contents: Option<&[u8]>) -> Result<Model> {
+    Model::load(copy_with(file, contents))
+}
+
+fn lookup(model: &Model, given: &[&str]) -> Vec<i64> {
+    let ids: Tensor = call(model, "lookup", &[("words", words(given))]).unwrap();
+    ids.as_slice().unwrap().to_vec()
+}
+
+#[test]
+fn variables_are_restored_and_tables_filled_from_assets() {
+    let from_memory = LoadOptions::new().load_files(FILES.map(|file| (file, original(file))));
+    for model in models("stateful").chain([from_memory.unwrap()]) {
+        assert_eq!(lookup(&model, &["c", "z"]), [2, -1]);
+        assert_eq!(floats(call(&model, "read", &[])), [1.0, 2.0]);
+        assert_eq!(model.notices(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_loaded_model_no_longer_needs_its_folder() {
+    let model = load_with(ASSET, Some(b"x\r\ny y\r\nz")).unwrap();
+    assert_eq!(lookup(&model, &["z", "y y", "x", "a"]), [2, 1, 0, -1]);
+    assert_eq!(floats(call(&model, "read", &[])), [1.0, 2.0]);
+}
+
+#[test]
+fn damaged_files_are_named_with_tensorflows_codes() {
+    let mut flipped = original(SHARD);
+    flipped[0] ^= 1;
+    let cases: [(_, Option<&[u8]>, _); 7] = [
+        (SHARD, Some(&flipped), Code::DataLoss),
+        (SHARD, Some(&flipped[..2]), Code::OutOfRange),
+        (SHARD, None, Code::NotFound),
+        (ASSET, None, Code::NotFound),
+        (ASSET, Some(b""), Code::OutOfRange),
+        (ASSET, Some(b"a\n\nb\n"), Code::InvalidArgument),
+        (ASSET, Some(b"a\na\n"), Code::FailedPrecondition),
+    ];
+    for (file, contents, code) in cases {
+        assert_fails(load_with(file, contents), code, &[file]);
+    }
+}
+
+#[test]
+fn wrong_options_are_refused() {
+    let load = |options: LoadOptions| options.load(fixture("stateful"));
+    assert_fails(load(LoadOptions::new().tags(["train"])), Code::NotFound, &["train", "serve"]);
+    assert_fails(load(LoadOptions::new().threads(0)), Code::InvalidArgument, &["threads"]);
+    assert_eq!(load(LoadOptions::new().threads(3)).unwrap().threads(), 3);
+}
+
+#[test]
+fn without_a_checkpoint_variables_stay_uninitialised() {
+    let model = load_with(INDEX, None).unwrap();
+    assert!(model.notices()[0].contains(INDEX));
+    assert_eq!(lookup(&model, &["b"]), [1]);
+    assert_fails(call(&model, "read", &[]), Code::FailedPrecondition, &["variable 'v'"]);
+    call(&model, "assign", &[("x", vector(&[4.0]))]).unwrap();
+    assert_eq!(floats(call(&model, "read", &[])), [4.0]);
+}
+
+#[test]
+fn clones_share_state_and_loads_do_not() {
+    let [first, second] = [(); 2].map(|()| Model::load(fixture("stateful")).unwrap());
+    call(&first.clone(), "assign", &[("x", vector(&[4.0]))]).unwrap();
+    assert_eq!(floats(call(&first, "read", &[])), [4.0]);
+    assert_eq!(floats(call(&second, "read", &[])), [1.0, 2.0]);
+}
+
+#[test]
+fn the_newest_version_is_loaded_with_a_notice() {
+    let folder = tempfile::tempdir().unwrap();
+    ["9", "10"].iter().for_each(|version| write_copy(&folder.path().join(version)));
+    fs::write(folder.path().join("10").join(ASSET), "new\n").unwrap();
+    let model = Model::load(&folder).unwrap();
+    assert!(model.notices()[0].contains("10"));
+    assert_eq!(lookup(&model, &["new"]), [0]);
+}
+
+#[test]
+fn inspecting_needs_no_weights_and_finds_every_missing_op() {
+    let found = LoadOptions::new().inspect(copy_with(SHARD, None)).unwrap();
+    assert_eq!(found.tags, ["serve"]);
+    let variables = found.variables.iter().map(|v| format!("{} {v}", v.name()));
+    assert!(Vec::from_iter(variables).contains(&"v float32[?]".into()));
+    let ops = Vec::from_iter(found.unsupported_ops.iter().map(|missing| &missing.op));
+    assert_eq!(ops, ["CollectivePermute", "CrossReplicaSum"]);
+    let broken = found.signatures.iter().filter(|signature| signature.error.is_some());
+    assert_eq!(Vec::from_iter(broken.map(|signature| &signature.name)), ["unsupported"]);
+}
+
+#[test]
+fn inspecting_a_bare_graph_suggests_inputs_and_outputs() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("graph.pbtxt");
+    let graph =
+        "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
+                 node { name: 'y' op: 'Custom' input: 'x' }";
+    fs::write(&path, graph).unwrap();
+    let found = LoadOptions::new().inspect(path).unwrap();
+    assert_eq!(found.suggested_inputs[0].to_string(), "float32[...]");
+    assert!(found.suggested_outputs[0].name().starts_with('y'));
+    assert_eq!(found.unsupported_ops[0].example_node, "y");
+}

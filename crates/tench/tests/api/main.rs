@@ -1,0 +1,10 @@
+//! The public API, on every code path that this CPU has.
+
+mod allocations;
+mod calls;
+mod control_flow;
+mod graphs;
+mod lists;
+mod loading;
+mod support;
+mod variables;

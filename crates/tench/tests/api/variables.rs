@@ -1,0 +1,208 @@
+use tench::{Code, Model, Tensor};
+
+use crate::support::{assert_fails, call, fetch, floats, graphs, int, models, vector, words};
+
+fn value(model: &Model) -> Vec<f32> {
+    floats(call(model, "read", &[]))
+}
+
+#[test]
+fn an_assignment_prepares_again_but_compiles_only_for_a_new_shape() {
+    for model in models("stateful") {
+        let scale = || floats(call(&model, "scale", &[("x", vector(&[1.0, 1.0]))]));
+        assert_eq!(scale(), [10.0, 20.0]);
+        for step in 1..5 {
+            call(&model, "assign", &[("x", vector(&[step as f32, 0.0]))]).unwrap();
+            assert_eq!(scale(), [10.0 * step as f32, 0.0]);
+        }
+        assert_eq!(model.compilations(), 1);
+        call(&model, "assign", &[("x", vector(&[7.0]))]).unwrap();
+        assert_eq!(scale(), [70.0, 70.0]);
+        assert_eq!(model.compilations(), 2);
+    }
+}
+
+#[test]
+fn a_value_that_was_read_never_changes() {
+    for model in models("stateful") {
+        let before = call(&model, "read", &[]);
+        let added = [(); 3].map(|()| call(&model, "add", &[("x", vector(&[10.0, 10.0]))]));
+        assert_eq!(added.map(floats), [[11.0, 12.0], [21.0, 22.0], [31.0, 32.0]]);
+        assert_eq!(floats(before), [1.0, 2.0]);
+        let unequal = call(&model, "add", &[("x", vector(&[1.0]))]);
+        assert_fails(unequal, Code::InvalidArgument, &["AssignAddVariableOp", "[2]", "[1]"]);
+    }
+}
+
+#[test]
+fn a_segment_that_fails_writes_nothing() {
+    for model in models("stateful") {
+        let pick =
+            |at| call(&model, "add_then_pick", &[("x", vector(&[1.0; 2])), ("index", int(at))]);
+        assert_fails(pick(2), Code::InvalidArgument, &["Gather"]);
+        assert_eq!(value(&model), [1.0, 2.0]);
+        assert_eq!(floats(pick(1)), [3.0]);
+    }
+}
+
+#[test]
+fn a_write_before_a_failing_assertion_has_happened() {
+    for model in models("stateful") {
+        let add = || call(&model, "add_then_assert", &[("x", vector(&[2.0, 2.0]))]);
+        assert_eq!(floats(add()), [3.0, 4.0]);
+        assert_fails(add(), Code::InvalidArgument, &["assertion failed", "the total is too large"]);
+        assert_eq!(value(&model), [5.0, 6.0]);
+    }
+}
+
+#[test]
+fn a_write_before_a_shape_mistake_has_happened() {
+    for model in models("stateful") {
+        let add = |other: &[f32]| {
+            call(&model, "add_then_reshape", &[("x", vector(&[1.0; 2])), ("other", vector(other))])
+        };
+        assert_fails(add(&[1.0; 3]), Code::InvalidArgument, &["Reshape"]);
+        assert_eq!(value(&model), [2.0, 3.0]);
+        let before = model.compilations();
+        assert_eq!(floats(add(&[2.0; 2])), [6.0, 8.0]);
+        assert_eq!(model.compilations(), before + 1, "good calls still get one segment");
+    }
+}
+
+#[test]
+fn loops_and_branches_write_variables_in_one_segment() {
+    for model in models("stateful") {
+        let total = call(&model, "add_repeatedly", &[("x", vector(&[1.0, 0.0])), ("n", int(5))]);
+        assert_eq!(floats(total), [4.0 + 4.0 + 5.0 + 5.0 + 6.0]);
+        assert_eq!(value(&model), [4.0, 2.0]);
+        assert_eq!(model.compilations(), 1);
+    }
+}
+
+#[test]
+fn concurrent_updates_are_all_kept_and_never_seen_halfway() {
+    for model in models("stateful") {
+        let work = || {
+            for _ in 0..100 {
+                call(&model, "add", &[("x", vector(&[1.0, 1.0]))]).unwrap();
+                let seen = floats(call(&model, "scale", &[("x", vector(&[1.0, 1.0]))]));
+                assert_eq!(seen[0] + 10.0, seen[1]);
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
+        assert_eq!(value(&model), [401.0, 402.0]);
+        assert_eq!(model.compilations(), 2);
+    }
+}
+
+const RESOURCES: &str = "
+    one = f32[] 1
+    seven = i32[] 7
+    v = VarHandleOp dtype=DT_FLOAT shared_name='v'
+    same = VarHandleOp dtype=DT_FLOAT shared_name='v' container='localhost'
+    other = VarHandleOp dtype=DT_FLOAT shared_name='v' container='c2'
+    table = HashTableV2 key_dtype=DT_INT64 value_dtype=DT_INT64 shared_name='v'
+    assign = AssignVariableOp v one dtype=DT_FLOAT
+    assigned = Identity one ^assign
+    read_same = ReadVariableOp same dtype=DT_FLOAT
+    read_other = ReadVariableOp other dtype=DT_FLOAT
+    read_int = ReadVariableOp v dtype=DT_INT32
+    read_table = ReadVariableOp table dtype=DT_FLOAT
+    exists = VarIsInitializedOp v
+    add = AssignAddVariableOp other one dtype=DT_FLOAT
+    added = Identity one ^add
+    assign_int = AssignVariableOp v seven dtype=DT_INT32
+    assigned_int = Identity one ^assign_int
+    assign_table = AssignVariableOp table one dtype=DT_FLOAT
+    assigned_table = Identity one ^assign_table
+    destroy = DestroyResourceOp v
+    destroyed = Identity one ^destroy
+    destroy_strictly = DestroyResourceOp v ignore_lookup_error=false
+    destroyed_strictly = Identity one ^destroy_strictly";
+
+#[test]
+fn resources_are_keyed_by_container_type_and_name() {
+    for model in graphs(RESOURCES) {
+        let run = |name| fetch(&model, name, &[]);
+        assert_eq!(run("exists"), Ok(Tensor::scalar(false)));
+        assert_fails(run("read_same"), Code::FailedPrecondition, &["variable 'v'"]);
+        run("assigned").unwrap();
+        assert_eq!(floats(run("read_same")), [1.0]);
+        assert_eq!(run("exists"), Ok(Tensor::scalar(true)));
+        assert_fails(run("read_other"), Code::FailedPrecondition, &["'read_other'"]);
+        assert_fails(run("added"), Code::NotFound, &["'add'"]);
+        assert_fails(run("read_int"), Code::InvalidArgument, &["float32", "int32"]);
+        assert_fails(run("assigned_int"), Code::InvalidArgument, &["float32", "int32"]);
+        assert_fails(run("read_table"), Code::FailedPrecondition, &["lookup table"]);
+        assert_fails(run("assigned_table"), Code::InvalidArgument, &["lookup table"]);
+
+        run("destroyed_strictly").unwrap();
+        assert_fails(run("read_same"), Code::FailedPrecondition, &["variable 'v'"]);
+        run("destroyed").unwrap();
+        assert_fails(run("destroyed_strictly"), Code::NotFound, &["variable 'v'"]);
+    }
+}
+
+#[test]
+fn an_anonymous_variable_is_fresh_on_each_call() {
+    let graph = "
+        x = feed f32
+        v = VarHandleOp dtype=DT_FLOAT shared_name='cd2c89b7-88b7-44c8-ad83-06c2a9158347'
+        existed = VarIsInitializedOp v
+        assign = AssignVariableOp v x ^existed dtype=DT_FLOAT
+        add = AssignAddVariableOp v x ^assign dtype=DT_FLOAT
+        destroy = DestroyResourceOp v ^add
+        read = ReadVariableOp v ^destroy dtype=DT_FLOAT";
+    for model in graphs(graph) {
+        for x in [1.0, 2.0, 3.0] {
+            let outputs = model.run(&["existed", "read"], [("x", vector(&[x]))]).unwrap();
+            assert_eq!(Vec::from_iter(outputs), [Tensor::scalar(false), vector(&[2.0 * x])]);
+        }
+        assert_eq!(model.compilations(), 1);
+    }
+}
+
+#[test]
+fn reference_variables_are_read_where_they_are_used() {
+    let graph = "
+        x = feed f32
+        v = VariableV2 dtype=DT_FLOAT
+        set = Assign v x T=DT_FLOAT
+        reshape = Assign v x T=DT_FLOAT validate_shape=false
+        add = AssignAdd v x T=DT_FLOAT
+        twice = AssignSub add x T=DT_FLOAT
+        double = AddV2 add add T=DT_FLOAT";
+    for model in graphs(graph) {
+        let run = |name, x: &[f32]| fetch(&model, name, &[("x", vector(x))]);
+        assert_fails(run("add", &[1.0]), Code::FailedPrecondition, &["variable 'v'"]);
+        assert_eq!(floats(run("set", &[1.0])), [1.0]);
+        assert_eq!(floats(run("add", &[2.0])), [3.0]);
+        assert_eq!(floats(run("twice", &[5.0])), [3.0]);
+        assert_eq!(floats(run("double", &[1.0])), [8.0]);
+        assert_fails(run("set", &[1.0, 2.0]), Code::InvalidArgument, &["[1]", "[2]"]);
+        assert_eq!(floats(run("reshape", &[1.0, 2.0])), [1.0, 2.0]);
+        assert_eq!(floats(fetch(&model, "v", &[])), [1.0, 2.0]);
+    }
+}
+
+#[test]
+fn a_variable_may_hold_strings_or_a_shape() {
+    let graph = "
+        text = feed string
+        s = VariableV2 dtype=DT_STRING
+        set_text = Assign s text T=DT_STRING
+        size = feed i32
+        n = VariableV2 dtype=DT_INT32
+        set_size = Assign n size T=DT_INT32
+        one = f32[] 1
+        ones = Fill n one T=DT_FLOAT";
+    for model in graphs(graph) {
+        fetch(&model, "set_text", &[("text", words(&["a", "b"]))]).unwrap();
+        assert_eq!(fetch(&model, "s", &[]), Ok(words(&["a", "b"])));
+        for size in 2..6 {
+            fetch(&model, "set_size", &[("size", Tensor::new(&[1], &[size]).unwrap())]).unwrap();
+            assert_eq!(floats(fetch(&model, "ones", &[])), vec![1.0; size as usize]);
+        }
+        assert_eq!(model.compilations(), 1);
+    }
+}
