@@ -53,7 +53,8 @@ pub trait Trace {
 
     fn assign(&self, index: usize, value: Value) -> Lowered<()>;
 
-    /// Whether the segment has so far assigned a variable, and is outside all loops and branches.
+    /// Whether the segment assigns a variable before this node, or before the loop or branch
+    /// that holds it.
     fn follows_assignment(&self) -> bool;
 }
 

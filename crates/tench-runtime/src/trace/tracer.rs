@@ -58,14 +58,25 @@ pub(super) struct Tracer<'a> {
     slots: &'a [Option<Tensor>],
     state: RefCell<State>,
     is_first_step: Cell<bool>,
+    follows_assignment: Cell<bool>,
     is_closed: Cell<bool>,
     retries_left: Cell<usize>,
 }
 
 impl<'a> Tracer<'a> {
     pub fn new(plan: &'a Plan, slots: &'a [Option<Tensor>], builder: &'a Builder) -> Tracer<'a> {
-        let (state, is_closed, retries_left) = Default::default();
-        Tracer { plan, builder, slots, state, is_first_step: true.into(), is_closed, retries_left }
+        let (state, follows_assignment, is_closed, retries_left) = Default::default();
+        let is_first_step = true.into();
+        Tracer {
+            plan,
+            builder,
+            slots,
+            state,
+            is_first_step,
+            follows_assignment,
+            is_closed,
+            retries_left,
+        }
     }
 
     pub fn into_state(self) -> State {
@@ -113,6 +124,7 @@ impl<'a> Tracer<'a> {
         self.retries_left.set(MAX_RETRIES);
         self.lower(step)?;
         self.is_first_step.set(false);
+        self.follows_assignment.set(!self.state.borrow().assigned.is_empty());
         Ok(())
     }
 
@@ -306,6 +318,6 @@ impl Trace for At<'_> {
     }
 
     fn follows_assignment(&self) -> bool {
-        self.0.builder.depth() == 0 && !self.0.state.borrow().assigned.is_empty()
+        self.0.follows_assignment.get()
     }
 }

@@ -115,7 +115,9 @@ fn the_newest_version_is_loaded_with_a_notice() {
 
 #[test]
 fn inspecting_needs_no_weights_and_finds_every_missing_op() {
-    let found = LoadOptions::new().inspect(copy_with(SHARD, None)).unwrap();
+    let mut damaged = original(SHARD);
+    damaged[0] ^= 1;
+    let found = LoadOptions::new().inspect(copy_with(SHARD, Some(&damaged))).unwrap();
     assert_eq!(found.tags, ["serve"]);
     let variables = found.variables.iter().map(|v| format!("{} {v}", v.name()));
     assert!(Vec::from_iter(variables).contains(&"v float32[?]".into()));
