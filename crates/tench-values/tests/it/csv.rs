@@ -80,7 +80,8 @@ fn a_column_is_picked_by_key_or_by_the_inputs_name() {
 
 #[test]
 fn a_table_takes_the_declared_rank() {
-    let cases: &[(&str, &[Option<usize>], &[usize])] = &[
+    type Declared = &'static [Option<usize>];
+    let cases: &[(&str, Declared, &[usize])] = &[
         ("1", &[], &[]),
         ("1,2,3", &[None], &[3]),
         ("1\n2\n3", &[Some(1)], &[3]),
