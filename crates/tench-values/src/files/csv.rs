@@ -23,14 +23,15 @@ pub fn parse(
     notes: &mut Vec<String>,
 ) -> Result<Tensor> {
     let takes_text = target.dtype == Some(DType::String);
-    if takes_text {
-        utf8(bytes)?;
-    }
     let (separator, declaration) = match bytes {
         [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] => (*separator, 1),
         _ => (find_separator(bytes, takes_text), 0),
     };
     let all_rows = || rows(bytes, separator).skip(declaration);
+    if takes_text {
+        utf8(bytes)?;
+        check_quotes(bytes, all_rows().last())?;
+    }
     let top: Vec<Row> = all_rows().take(TOP_ROWS).collect();
     let layout = match find_column(&top, key, target)? {
         Some(layout) => layout,
@@ -138,6 +139,15 @@ fn rows(bytes: &[u8], separator: u8) -> impl Iterator<Item = Row> {
     rows.filter(|row| !(row.cells.len() == 1 && row.width() == 0 && !row.cells[0].is_empty()))
 }
 
+/// A quote that is never closed makes one cell of the rest of the file.
+fn check_quotes(bytes: &[u8], last: Option<Row>) -> Result<()> {
+    let Some(Row { line, cells }) = last else { return Ok(()) };
+    let spans_lines = cells.iter().next_back().is_some_and(|cell| cell.contains(&b'\n'));
+    let is_closed = bytes.trim_ascii_end().ends_with(b"\"");
+    ensure!(is_closed || !spans_lines, "line {line} opens a double quote that is not closed");
+    Ok(())
+}
+
 /// Numbers hold no tab or semicolon, so one row tells. Text may, so every row must agree.
 fn find_separator(bytes: &[u8], takes_text: bool) -> u8 {
     let separates = |&separator: &u8| {
@@ -220,8 +230,12 @@ fn layout_of_text(top: &[Row], notes: &mut Vec<String>) -> Layout {
 }
 
 fn layout_of_numbers(top: &[Row], notes: &mut Vec<String>) -> Result<Layout> {
-    let is_header =
-        |row: &&Row| row.is_heading() || (row.cell(0).is_empty() && row.counts_columns(1));
+    let one_column = top.last().is_some_and(|row| row.width() <= 1);
+    let is_header = |row: &&Row| {
+        // With no other cells to go by, `about 5` is more likely bad data than a name.
+        let doubtful = one_column && row.cell(0).split(' ').any(|word| literal(word).is_some());
+        (row.is_heading() && !doubtful) || (row.cell(0).is_empty() && row.counts_columns(1))
+    };
     let header_rows = top.iter().take_while(is_header).count();
     let Some(header) = top[..header_rows].iter().rfind(|row| row.width() > 0) else {
         if let [first, _, ..] = top

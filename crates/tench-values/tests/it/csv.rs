@@ -39,6 +39,7 @@ fn doubtful_tables_are_refused_with_the_place() {
         ("a,b\n1,234.5,2\n", "line 2 has 3 columns, and line 1 has 2"),
         ("oops,2\n3,4\n", r#"line 1, column 1: "oops""#),
         ("n/a\n1\n", "line 1, column 1"),
+        ("v\nabout 5\n1\n", r#"line 2, column 1: "about 5""#),
         ("#DIV/0!\n1\n", "line 1, column 1"),
         ("−3\n1\n", "line 1, column 1"),
         ("\"\"\n1\n", "line 1, column 1: the cell is empty"),
@@ -50,6 +51,13 @@ fn doubtful_tables_are_refused_with_the_place() {
     ] {
         check(text, read_saved("a.csv", text.as_bytes(), &target(DType::F32)).0, Err(message));
     }
+}
+
+#[test]
+fn an_open_quote_does_not_swallow_the_rows_below() {
+    let read = |text: &str| read_saved("a.csv", text.as_bytes(), &target(DType::String)).0;
+    check("open", read("a\n\"b\nc\n"), Err("line 2 opens a double quote"));
+    check("closed", read("a\n\"b\nc\"\n"), Ok(r#"[["a"], ["b\nc"]]"#));
 }
 
 #[test]
