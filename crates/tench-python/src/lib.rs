@@ -1,0 +1,20 @@
+//! `tench._native`. The Python half of the package, with the type stubs, is in `python/tench`.
+
+mod arrays;
+mod failure;
+mod inputs;
+mod model;
+mod signature;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    // Here a missing NumPy is an ImportError; in the first call it would be a panic.
+    module.py().import("numpy")?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(model::load, module)?)?;
+    module.add_class::<model::Model>()?;
+    module.add_class::<signature::Signature>()?;
+    module.add_class::<signature::TensorSpec>()
+}

@@ -1,0 +1,126 @@
+//! Loading, and the model object.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyMapping, PyString};
+use tench::LoadOptions;
+use tench_tensor::bail;
+
+use crate::arrays::into_array;
+use crate::failure::{Result, warn};
+use crate::signature::{Call, Signature};
+
+/// Loads a SavedModel folder, the newest in a folder of numbered versions, or a GraphDef file.
+///
+/// `threads` is how many threads one call may use: by default, all that this process has.
+/// `tags` picks the meta graph: by default, "serve".
+#[pyfunction]
+#[pyo3(signature = (path, threads = None, *, tags = None))]
+pub fn load(
+    py: Python,
+    path: PathBuf,
+    threads: Option<i64>,
+    tags: Option<&Bound<PyAny>>,
+) -> Result<Model> {
+    let mut options = LoadOptions::new();
+    match threads {
+        Some(threads @ 1..) => options = options.threads(threads as usize),
+        Some(threads) => bail!(InvalidArgument, "threads must be at least 1, got {threads}"),
+        None => {}
+    }
+    if let Some(tags) = tags {
+        options = options.tags(names(tags)?.iter().flat_map(|tags| tags.split(',')));
+    }
+    let inner = py.detach(|| options.load(&path))?;
+    for notice in inner.notices() {
+        warn(py, "LoadWarning", notice)?;
+    }
+    let signatures = PyDict::new(py);
+    for signature in inner.signatures() {
+        signatures.set_item(signature.name(), Signature::new(py, signature.clone()))?;
+    }
+    let signatures =
+        py.import("tench._signatures")?.call_method1("Signatures", (signatures,))?.unbind();
+    Ok(Model { inner, path, signatures })
+}
+
+/// One name, or any iterable of names.
+fn names(value: &Bound<PyAny>) -> PyResult<Vec<String>> {
+    match value.cast::<PyString>() {
+        Ok(name) => Ok(vec![name.to_str()?.to_owned()]),
+        Err(_) => value.try_iter()?.map(|name| name?.extract()).collect(),
+    }
+}
+
+/// A loaded model. Several threads may call it at once.
+#[pyclass(frozen, module = "tench")]
+pub struct Model {
+    inner: tench::Model,
+    path: PathBuf,
+    /// The model's functions by name. A bare graph has none.
+    #[pyo3(get)]
+    signatures: Py<PyAny>,
+}
+
+#[pymethods]
+impl Model {
+    /// Computes tensors of the graph by name ("node" or "node:1"), as TensorFlow's Session.run does.
+    ///
+    /// One name gives an array, and several give a list of arrays.
+    #[pyo3(signature = (fetches, feeds = None))]
+    fn run<'py>(
+        &self,
+        fetches: &Bound<'py, PyAny>,
+        feeds: Option<&Bound<'py, PyMapping>>,
+    ) -> Result<Bound<'py, PyAny>> {
+        let py = fetches.py();
+        let feeds: Vec<(String, Bound<PyAny>)> = match feeds {
+            Some(feeds) => feeds.items()?.extract()?,
+            None => Vec::new(),
+        };
+        let fed: Vec<&str> = feeds.iter().map(|(name, _)| name.as_str()).collect();
+        let fetched = names(fetches)?;
+        let signature = py.detach(|| self.inner.subgraph(&fetched, &fed))?;
+        let mut call = Call::new(&signature);
+        for (index, (_, value)) in feeds.iter().enumerate() {
+            call.set(index, value)?;
+        }
+        let arrays = PyList::empty(py);
+        for tensor in call.run(py)? {
+            arrays.append(into_array(py, tensor)?)?;
+        }
+        Ok(if fetches.is_instance_of::<PyString>() {
+            arrays.get_item(0)?
+        } else {
+            arrays.into_any()
+        })
+    }
+
+    /// How many programs have been compiled for this model so far.
+    #[getter]
+    fn compilations(&self) -> usize {
+        self.inner.compilations()
+    }
+
+    /// How many threads one call may use.
+    #[getter]
+    fn threads(&self) -> usize {
+        self.inner.threads()
+    }
+
+    /// The code path: "avx512", "avx2" or "portable".
+    #[getter]
+    fn isa(&self) -> String {
+        self.inner.isa().to_string()
+    }
+
+    fn __repr__(&self) -> String {
+        let names: Vec<&str> = self.inner.signatures().map(tench::Signature::name).collect();
+        let contents = match self.inner.is_bare_graph() {
+            true => "a bare graph".to_owned(),
+            false => format!("signatures {names:?}"),
+        };
+        format!("<tench.Model {:?}: {contents}>", self.path)
+    }
+}

@@ -1,0 +1,20 @@
+"""Runs TensorFlow SavedModels without TensorFlow, as compiled vector code.
+
+model = tench.load("models/ranker")
+outputs = model.signatures["serving_default"](x=[[1.0, 2.0, 3.0]])
+"""
+
+from tench._errors import Code, Error, LoadWarning, ShapeWarning
+from tench._native import Model, Signature, TensorSpec, __version__, load
+
+__all__ = [
+    "Code",
+    "Error",
+    "LoadWarning",
+    "Model",
+    "ShapeWarning",
+    "Signature",
+    "TensorSpec",
+    "__version__",
+    "load",
+]

@@ -1,0 +1,56 @@
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any, final, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = ["Model", "Signature", "TensorSpec", "__version__", "load"]
+
+__version__: str
+
+def load(
+    path: str | PathLike[str],
+    threads: int | None = None,
+    *,
+    tags: str | Iterable[str] | None = None,
+) -> Model: ...
+
+@final
+class Model:
+    @property
+    def signatures(self) -> Mapping[str, Signature]: ...
+    @property
+    def compilations(self) -> int: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def isa(self) -> str: ...
+    @overload
+    def run(self, fetches: str, feeds: Mapping[str, ArrayLike] | None = None) -> NDArray[Any]: ...
+    @overload
+    def run(
+        self, fetches: list[str] | tuple[str, ...], feeds: Mapping[str, ArrayLike] | None = None
+    ) -> list[NDArray[Any]]: ...
+
+@final
+class Signature:
+    @property
+    def name(self) -> str: ...
+    @property
+    def inputs(self) -> dict[str, TensorSpec]: ...
+    @property
+    def outputs(self) -> dict[str, TensorSpec]: ...
+    def __call__(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> dict[str, NDArray[Any]]: ...
+
+@final
+class TensorSpec:
+    @property
+    def name(self) -> str: ...
+    @property
+    def dtype(self) -> np.dtype[Any] | None: ...
+    @property
+    def shape(self) -> tuple[int | None, ...] | None: ...
+    @property
+    def has_default(self) -> bool: ...
+    def __eq__(self, other: object, /) -> bool: ...
