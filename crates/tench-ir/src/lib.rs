@@ -7,6 +7,8 @@ mod evaluate;
 mod op;
 mod program;
 mod symbols;
+mod text;
+mod verify;
 
 pub use builder::{Builder, Checkpoint, Expr, Number, OpenCase, OpenLoop, Operand};
 pub use dim::Dim;
@@ -15,3 +17,4 @@ pub use op::{Op, Window};
 pub use program::{Block, Node, Origin, Program, Type, Value};
 pub use symbols::{Bindings, Guard, Source, Symbols};
 pub use tench_scalar::{BinaryOp, CompareOp, UnaryOp};
+pub use verify::verify;

@@ -164,6 +164,45 @@ pub enum Op {
 }
 
 impl Op {
+    /// The name in the text form.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Op::Input(_) => "input",
+            Op::Weight(_) => "weight",
+            Op::State => "state",
+            Op::Const(_) => "const",
+            Op::Dims(_) => "dims",
+            Op::Iota { .. } => "iota",
+            Op::Unary(op) => op.name(),
+            Op::Binary(op) => op.name(),
+            Op::Compare(op) => op.name(),
+            Op::Select => "select",
+            Op::Convert => "convert",
+            Op::Bitcast => "bitcast",
+            Op::Broadcast { .. } => "broadcast",
+            Op::Reshape => "reshape",
+            Op::Transpose { .. } => "transpose",
+            Op::Slice { .. } => "slice",
+            Op::DynamicSlice { .. } => "dynamic_slice",
+            Op::DynamicUpdate { .. } => "dynamic_update",
+            Op::Concat { .. } => "concat",
+            Op::Pad { .. } => "pad",
+            Op::Gather { .. } => "gather",
+            Op::Scatter { .. } => "scatter",
+            Op::Reduce { .. } => "reduce",
+            Op::Scan { .. } => "scan",
+            Op::TopK { .. } => "top_k",
+            Op::Pool { .. } => "pool",
+            Op::Dot => "dot",
+            Op::Conv { .. } => "conv",
+            Op::Check { .. } => "check",
+            Op::CheckRange { .. } => "check_range",
+            Op::While { .. } => "while",
+            Op::Case { .. } => "case",
+            Op::Result(_) => "result",
+        }
+    }
+
     /// A loop's condition and body, or a case's branches.
     pub fn blocks(&self) -> SmallVec<[&Block; 2]> {
         match self {

@@ -25,6 +25,25 @@ pub enum Code {
 }
 
 impl Code {
+    pub const ALL: &[Code] = &[
+        Code::Cancelled,
+        Code::Unknown,
+        Code::InvalidArgument,
+        Code::DeadlineExceeded,
+        Code::NotFound,
+        Code::AlreadyExists,
+        Code::PermissionDenied,
+        Code::ResourceExhausted,
+        Code::FailedPrecondition,
+        Code::Aborted,
+        Code::OutOfRange,
+        Code::Unimplemented,
+        Code::Internal,
+        Code::Unavailable,
+        Code::DataLoss,
+        Code::Unauthenticated,
+    ];
+
     /// The name as TensorFlow prints it, such as `INVALID_ARGUMENT`.
     pub fn name(self) -> &'static str {
         match self {

@@ -105,6 +105,11 @@ impl Builder {
         self.table.borrow().scopes.len()
     }
 
+    /// The depth of the innermost open branch, or 0. No new node is placed further out.
+    pub fn branch_depth(&self) -> usize {
+        self.table.borrow().branch_depth()
+    }
+
     fn results(&self, node: Expr, like: &[Expr]) -> Vec<Expr<'_>> {
         let result =
             |(index, like): (usize, &Expr)| self.emit(Op::Result(index), &[node], like.ty());

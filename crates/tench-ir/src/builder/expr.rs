@@ -42,6 +42,11 @@ impl<'b> Expr<'b> {
         self.builder.table.borrow().entries[self.value.index()].depth
     }
 
+    /// Whether the open block may read it.
+    pub fn is_visible(self) -> bool {
+        self.builder.table.borrow().is_visible(self.value)
+    }
+
     pub fn ty(self) -> Type {
         self.node().ty.clone()
     }

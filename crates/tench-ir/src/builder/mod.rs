@@ -19,6 +19,7 @@ use tench_tensor::{DType, Error, Result, Tensor, ensure};
 use crate::evaluate::convert;
 use crate::symbols::MAX_SYMBOLIC_SIZE;
 use crate::{Dim, Node, Op, Origin, Program, Source, Type, Value};
+pub(crate) use control::MAX_NESTING;
 pub use control::{OpenCase, OpenLoop};
 pub use elementwise::Operand;
 pub use expr::Expr;

@@ -110,15 +110,18 @@ impl Table {
             })
     }
 
+    pub fn branch_depth(&self) -> usize {
+        self.scopes.iter().rposition(|scope| scope.first_state.is_none()).map_or(0, |i| i + 1)
+    }
+
     /// The outermost block for `node`. Only pure work leaves a loop, and none leaves a branch.
     fn depth_for(&self, node: &Node) -> usize {
         match node.op {
             Op::Input(_) | Op::Weight(_) | Op::Const(_) | Op::Dims(_) => 0,
             _ if node.op.is_effect() || node.op.is_control_flow() => self.scopes.len(),
             _ => {
-                let branch = self.scopes.iter().rposition(|scope| scope.first_state.is_none());
                 let operands = node.args.iter().map(|arg| self.entries[arg.index()].depth);
-                operands.fold(branch.map_or(0, |index| index + 1), usize::max)
+                operands.fold(self.branch_depth(), usize::max)
             }
         }
     }
