@@ -1,0 +1,151 @@
+//! Identities of element-wise ops and reductions.
+
+use tench_ir::{BinaryOp, Dim, Expr, Node, Op, Type, UnaryOp};
+use tench_tensor::DType;
+
+use super::patterns::{Stretched, either_order, splat_number};
+use super::{require, rules};
+use crate::rewriter::Rewriter;
+
+rules![
+    shape_arithmetic,
+    compute_before_broadcast,
+    neutral_operand,
+    absorbing_operand,
+    divide_by_power_of_two,
+    small_power,
+    double_negation,
+    convert_of_widened,
+    known_select,
+    reduce_of_unit_axes,
+];
+
+/// Integer arithmetic on sizes and constants is one list of dims.
+fn shape_arithmetic<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(node.ty.dtype.is_integer() || node.ty.dtype == DType::Bool)?;
+    let is_minimal = match node.op {
+        Op::Convert => matches!(root.arg(0).node().op, Op::Dims(_)) && node.ty.dtype.size() < 4,
+        Op::Broadcast { .. } => true,
+        _ => node.args.is_empty(),
+    };
+    require(!is_minimal)?;
+    let elements = root.known_dims()?;
+    Some(root.builder().dims_shaped(node.ty.dtype, &node.ty.static_shape()?, &elements))
+}
+
+/// An element-wise op skips the axes along which none of its operands varies.
+fn compute_before_broadcast<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    let (b, dims) = (root.builder(), &node.ty.dims);
+    let is_broadcast = |&arg: &_| matches!(b.expr(arg).node().op, Op::Broadcast { .. });
+    require(node.op.is_elementwise() && node.args.iter().all(is_broadcast))?;
+    let operands: Vec<_> = root.args().into_iter().map(Stretched::of).collect();
+    let varies = |axis: &usize| operands.iter().any(|operand| operand.axes.contains(axis));
+    require((0..dims.len()).any(|axis| !varies(&axis) && !dims[axis].is(1)))?;
+    let axes: Vec<usize> = (0..dims.len()).filter(varies).collect();
+    let small: Vec<Dim> = axes.iter().map(|&axis| dims[axis].clone()).collect();
+    let shrink = |operand: &Stretched<'b>| {
+        let own = (0..axes.len()).filter(|&position| operand.axes.contains(&axes[position]));
+        operand.core().broadcast(&small, &own.collect::<Vec<_>>())
+    };
+    let args: Vec<_> = operands.iter().map(shrink).collect();
+    Some(b.emit(node.op.clone(), &args, Type::new(node.ty.dtype, small)).broadcast(dims, &axes))
+}
+
+/// `x + 0`, `x - 0`, `x * 1`, `x / 1`, `x & true` and `x | false` are `x`. The sum keeps the sign
+/// of a negative zero, as it does after TensorFlow's own optimizer.
+fn neutral_operand<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    let Op::Binary(op) = node.op else { return None };
+    let (neutral, commutes) = match op {
+        BinaryOp::Add | BinaryOp::Or | BinaryOp::Xor => (0.0, true),
+        BinaryOp::Sub | BinaryOp::ShiftLeft | BinaryOp::ShiftRight => (0.0, false),
+        BinaryOp::And if node.ty.dtype == DType::Bool => (1.0, true),
+        BinaryOp::Mul => (1.0, true),
+        BinaryOp::Div | BinaryOp::Pow => (1.0, false),
+        _ => return None,
+    };
+    let find = |x, other| (splat_number(other)? == neutral).then_some(x);
+    find(root.arg(0), root.arg(1)).or_else(|| find(root.arg(1), root.arg(0)).filter(|_| commutes))
+}
+
+/// `x & 0`, `x | true` and an integer `x * 0` are their constant.
+fn absorbing_operand<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    let absorbing = match node.op {
+        Op::Binary(BinaryOp::And) => 0.0,
+        Op::Binary(BinaryOp::Mul) if node.ty.dtype.is_integer() => 0.0,
+        Op::Binary(BinaryOp::Or) if node.ty.dtype == DType::Bool => 1.0,
+        _ => return None,
+    };
+    either_order([root.arg(0), root.arg(1)], |_, c| (splat_number(c)? == absorbing).then_some(c))
+}
+
+/// A float `x / 2^n` is `x * 2^-n`, while both factors are normal numbers in every float dtype.
+fn divide_by_power_of_two<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Binary(BinaryOp::Div)) && node.ty.dtype.is_float())?;
+    let divisor = splat_number(root.arg(1))?;
+    require((-14..=14).any(|exponent| divisor.abs() == 2f64.powi(exponent)))?;
+    Some(root.arg(0) * divisor.recip())
+}
+
+/// `x` to the power 2, 3, 0.5 or -1 needs no logarithm. Changes rounding.
+fn small_power<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Binary(BinaryOp::Pow)))?;
+    let x = root.arg(0);
+    match splat_number(root.arg(1))? {
+        2.0 => Some(x * x),
+        3.0 => Some(x * x * x),
+        -1.0 if node.ty.dtype.is_float() => Some(1.0 / x),
+        // Unlike a square root, a power takes -0 to 0 and -inf to inf.
+        0.5 => Some(x.eq(f64::NEG_INFINITY).select(x.like(f64::INFINITY), x.sqrt().abs())),
+        _ => None,
+    }
+}
+
+/// `-(-x)` and `!(!x)` are `x`.
+fn double_negation<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Unary(UnaryOp::Neg | UnaryOp::Not)))?;
+    (root.arg(0).node().op == node.op).then(|| root.arg(0).arg(0))
+}
+
+/// Whether `to` holds every value of `from`, and converts onwards as `from` would.
+fn widens(from: DType, to: DType) -> bool {
+    let same_kind = from.is_float() && to.is_float()
+        || from.is_integer() && to.is_signed_integer()
+        || from.is_unsigned_integer() && to.is_integer();
+    from == DType::Bool || same_kind && from.size() < to.size()
+}
+
+/// A conversion skips an earlier one that lost nothing.
+fn convert_of_widened<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Convert))?;
+    let x = root.arg(0);
+    let skips = x.node().op == Op::Convert && widens(x.arg(0).dtype(), x.dtype());
+    require(skips || x.dtype() == node.ty.dtype)?;
+    Some(if skips { x.arg(0) } else { x }.convert(node.ty.dtype))
+}
+
+/// A select on a constant, or between equals, is one operand. A negated condition swaps them.
+fn known_select<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Select))?;
+    let (condition, a, b) = (root.arg(0), root.arg(1), root.arg(2));
+    match splat_number(condition) {
+        _ if a == b => Some(a),
+        Some(holds) => Some(if holds != 0.0 { a } else { b }),
+        None => {
+            (condition.node().op == Op::Unary(UnaryOp::Not)).then(|| condition.arg(0).select(b, a))
+        }
+    }
+}
+
+/// Reducing or scanning along an axis of size 1 combines nothing.
+fn reduce_of_unit_axes<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    if let Op::Scan { axis, .. } = node.op {
+        return node.ty.dims[axis].is(1).then(|| root.arg(0));
+    }
+    let Op::Reduce { op, axes } = &node.op else { return None };
+    let x = root.arg(0);
+    let (units, others): (Vec<usize>, Vec<usize>) =
+        axes.iter().partition(|&&axis| x.dim(axis).is(1));
+    require(!units.is_empty() || others.is_empty())?;
+    let renumber = |&axis: &usize| axis - units.partition_point(|&unit| unit < axis);
+    Some(x.squeeze(&units).reduce(*op, &others.iter().map(renumber).collect::<Vec<_>>()))
+}

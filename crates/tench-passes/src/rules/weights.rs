@@ -1,0 +1,79 @@
+//! Folds per-channel arithmetic, such as batch normalization, into the weights of the product or
+//! convolution before it. These rules change rounding, so they leave 16-bit floats alone.
+
+use tench_ir::{BinaryOp, Expr, Node, Op};
+use tench_tensor::DType;
+
+use super::patterns::{as_binary, either_order, per_channel, regrouped_rows};
+use super::{require, rules};
+use crate::rewriter::Rewriter;
+
+rules![scale_into_weights, shift_into_bias];
+
+/// `product + bias`, perhaps reshaped, of which nothing else reads any step.
+struct Affine<'b> {
+    product: Expr<'b>,
+    bias: Option<Expr<'b>>,
+}
+
+impl<'b> Affine<'b> {
+    fn find(f: &Rewriter, expr: Expr<'b>) -> Option<Affine<'b>> {
+        let unshared = |expr: Expr<'b>| {
+            let source = regrouped_rows(expr).unwrap_or(expr);
+            (f.has_one_user(expr) && f.has_one_user(source)).then_some(source)
+        };
+        let product =
+            |expr| unshared(expr).filter(|x| matches!(x.node().op, Op::Dot | Op::Conv { .. }));
+        if let Some(product) = product(expr) {
+            return Some(Affine { product, bias: None });
+        }
+        either_order(as_binary(unshared(expr)?, BinaryOp::Add)?, |x, bias| {
+            Some(Affine { product: product(x)?, bias: Some(fixed_per_channel(f, bias)?) })
+        })
+    }
+
+    fn build(self, like: &Node) -> Expr<'b> {
+        self.bias.map_or(self.product, |bias| self.product + bias).reshape(&like.ty.dims)
+    }
+}
+
+/// The vector or scalar that `expr` repeats for every row, if it follows from weights alone.
+fn fixed_per_channel<'b>(f: &Rewriter, expr: Expr<'b>) -> Option<Expr<'b>> {
+    per_channel(expr).filter(|channels| f.is_fixed(channels.source)).map(|channels| channels.core())
+}
+
+fn is_precise(node: &Node) -> bool {
+    matches!(node.ty.dtype, DType::F32 | DType::F64)
+}
+
+/// `(x @ w + b) * s` is `x @ (w * s) + b * s`.
+fn scale_into_weights<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Binary(BinaryOp::Mul)) && is_precise(node))?;
+    either_order([root.arg(0), root.arg(1)], |x, scale| {
+        let Affine { product, bias } = Affine::find(f, x)?;
+        require(f.is_fixed(product.arg(1)))?;
+        let scale = fixed_per_channel(f, scale)?;
+        let args = [product.arg(0), product.arg(1) * scale];
+        root.builder().set_origin(product.node().origin.clone());
+        let product = root.builder().emit(product.node().op.clone(), &args, product.ty());
+        root.builder().set_origin(node.origin.clone());
+        Some(Affine { product, bias: bias.map(|bias| bias * scale) }.build(node))
+    })
+}
+
+/// `(x @ w + b) + c` is `x @ w + (b + c)`, and likewise for `- c`.
+fn shift_into_bias<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    let Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)) = node.op else { return None };
+    require(is_precise(node))?;
+    let fold = |x: Expr<'b>, shift| {
+        let Affine { product, bias } = Affine::find(f, x)?;
+        require(product != x || op == BinaryOp::Sub)?;
+        let shift = fixed_per_channel(f, shift)?;
+        let shift = if op == BinaryOp::Sub { -shift } else { shift };
+        Some(Affine { product, bias: Some(bias.map_or(shift, |bias| bias + shift)) }.build(node))
+    };
+    match op {
+        BinaryOp::Add => either_order([root.arg(0), root.arg(1)], fold),
+        _ => fold(root.arg(0), root.arg(1)),
+    }
+}
