@@ -6,6 +6,8 @@ mod dim;
 mod evaluate;
 mod op;
 mod program;
+#[cfg(feature = "random")]
+pub mod random;
 mod symbols;
 mod text;
 mod verify;
