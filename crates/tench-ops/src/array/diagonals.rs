@@ -42,7 +42,7 @@ fn diag_part<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let half = &x.dims()[..x.rank() / 2];
     expect_shape("the input", x, &[half, half].concat())?;
     let count = Dim::product(half);
-    let places = cx.builder().iota(DType::I64, &[count.clone()], 0) * (count + 1);
+    let places = cx.builder().iota(DType::I64, std::slice::from_ref(&count), 0) * (count + 1);
     cx.outputs([x.flatten().gather(places, 0, 0).reshape(half)])
 }
 

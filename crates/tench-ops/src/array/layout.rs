@@ -149,7 +149,7 @@ fn roll<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
             let kept = size - &moved;
             b.concat(&[x.slice_axis(axis, &kept, moved), x.slice_axis(axis, 0, kept)], axis)
         } else {
-            let source = b.iota(DType::I64, &[size.clone()], 0) - shift;
+            let source = b.iota(DType::I64, &[x.dim(axis)], 0) - shift;
             x.gather(source.floor_mod(source.like(size)), axis, 0)
         };
     }

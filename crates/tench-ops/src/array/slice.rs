@@ -187,7 +187,11 @@ fn strided_part<'a>(cx: &Lowering<'a>, dims: &[Dim]) -> Lowered<Part<'a>> {
             let (low, high) =
                 if step > 0 { (Dim::ZERO, size.clone()) } else { ((-1).into(), size - 1) };
             let clamped = |bounds: &Bounds<'a>| -> Lowered<Dim> {
-                Ok(from_start(bounds.get(cx, entry)?).max(&low).min(&high))
+                let bound = bounds.get(cx, entry)?;
+                // A guard on the sign of `i64::MIN` would overflow.
+                let bound =
+                    if b.example(&bound) == i64::MIN { bound.max(-size - 1) } else { bound };
+                Ok(from_start(bound).max(&low).min(&high))
             };
             let (first, last) = if step > 0 { (&low, &high) } else { (&high, &low) };
             let start = if is_in(open_begin) { first.clone() } else { clamped(&begin)? };

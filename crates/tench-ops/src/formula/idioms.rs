@@ -9,8 +9,8 @@ pub(crate) trait Idioms<'a> {
     /// A 16-bit float as `f32`, and anything else as it is.
     fn widened(self) -> Self;
     fn conj(self) -> Self;
-    fn is_not_a_number(self) -> Self;
-    fn is_finite_number(self) -> Self;
+    fn nan_mask(self) -> Self;
+    fn finite_mask(self) -> Self;
     /// The scalar of this dtype that is lowest, or highest, without being infinite.
     fn finite_limit(self, highest: bool) -> Self;
     /// Fails the call with `INVALID_ARGUMENT` unless this holds throughout the shape `dims`.
@@ -42,11 +42,11 @@ impl<'a> Idioms<'a> for Expr<'a> {
         if self.dtype().is_complex() { self.real().complex(-self.imag()) } else { self }
     }
 
-    fn is_not_a_number(self) -> Self {
+    fn nan_mask(self) -> Self {
         self.ne(self)
     }
 
-    fn is_finite_number(self) -> Self {
+    fn finite_mask(self) -> Self {
         self.abs().lt(f64::INFINITY)
     }
 
@@ -65,7 +65,7 @@ impl<'a> Idioms<'a> for Expr<'a> {
     }
 
     fn require(self, dims: &[Dim], message: &str) {
-        if !self.known_const().is_some_and(|holds| !holds.bytes().contains(&0)) {
+        if self.known_const().is_none_or(|holds| holds.bytes().contains(&0)) {
             self.broadcast_to(dims).check(Code::InvalidArgument, message);
         }
     }

@@ -90,7 +90,7 @@ fn next_after<'a>(x: Expr<'a>, towards: Expr<'a>) -> Expr<'a> {
     let outwards = x.lt(towards).eq(x.gt(0));
     let least = (towards.bitcast(bits_dtype) & bits.finite_limit(false)) | 1;
     let next = x.eq(0).select(least, outwards.select(bits + 1, bits - 1)).bitcast(x.dtype());
-    (x.lt(towards) | x.gt(towards)).select(next, x.is_not_a_number().select(x, towards))
+    (x.lt(towards) | x.gt(towards)).select(next, x.nan_mask().select(x, towards))
 }
 
 fn shift_count(count: Expr) -> Expr {

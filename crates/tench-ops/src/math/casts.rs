@@ -41,7 +41,7 @@ fn truncated(x: Expr, target: DType) -> Expr {
         DType::C128 => return truncated(x.real(), target).complex(truncated(x.imag(), target)),
         _ => return x,
     };
-    x.is_not_a_number().select(x, (x.bitcast(bits_dtype) & (-1i64 << lost)).bitcast(x.dtype()))
+    x.nan_mask().select(x, (x.bitcast(bits_dtype) & (-1i64 << lost)).bitcast(x.dtype()))
 }
 
 fn bitcast<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {

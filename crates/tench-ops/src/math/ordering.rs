@@ -28,7 +28,7 @@ fn arg_extreme<'a>(cx: &Lowering<'a>, op: BinaryOp) -> Lowered<Outputs> {
     let (size, mut x) = (x.dim(axis), x.widened());
     ensure!(at_most(b, 1, &size), "axis {axis} of shape {:?} is empty", x.example_shape());
     if x.dtype().is_float() {
-        x = x.is_not_a_number().select(identity(b, op, x.dtype()), x);
+        x = x.nan_mask().select(identity(b, op, x.dtype()), x);
     }
     let counter = if b.is_at_most(&size, i32::MAX) { DType::I32 } else { DType::I64 };
     let winners = x.eq(x.reduce_keeping(op, &[axis])).select(x.positions(counter, axis), size);
@@ -51,7 +51,7 @@ fn in_top_k<'a>(cx: &Lowering<'a>, k: Expr<'a>) -> Lowered<Outputs> {
     expect_shape("the targets", targets, &[rows])?;
     expect_rank("k", k, 0)?;
     let ahead = scores.gt(scores.gather(targets, 1, 1).along(0, scores));
-    let finite = scores.is_finite_number().reduce(BinaryOp::And, &[1]);
+    let finite = scores.finite_mask().reduce(BinaryOp::And, &[1]);
     let inside = ahead.convert(k.dtype()).sum(&[1]).lt(k);
     cx.outputs([inside & finite & targets.ge(0) & targets.lt(classes)])
 }

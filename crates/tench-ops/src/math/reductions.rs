@@ -56,6 +56,6 @@ fn running_log_sum_exp(x: Expr, axis: usize) -> Expr {
     doublings(x.builder(), &x.dim(axis)).into_iter().fold(x, |x, distance| {
         let earlier = x.shifted(axis, distance, x.like(f64::NEG_INFINITY));
         let (low, high) = (x.min(earlier), x.max(earlier));
-        high.is_finite_number().select(high + (low - high).exp().log1p(), high)
+        high.finite_mask().select(high + (low - high).exp().log1p(), high)
     })
 }

@@ -26,9 +26,9 @@ pub(super) const OPS: &[Op] = &[
     Op::lowered("Imag", |cx| unary(cx, Expr::imag)),
     Op::lowered("Inv", |cx| unary(cx, |x| 1.0 / x)),
     Op::lowered("Invert", |cx| unary(cx, |x| !x)),
-    Op::lowered("IsFinite", |cx| unary(cx, Expr::is_finite_number)),
+    Op::lowered("IsFinite", |cx| unary(cx, Expr::finite_mask)),
     Op::lowered("IsInf", |cx| unary(cx, |x| x.abs().eq(f64::INFINITY))),
-    Op::lowered("IsNan", |cx| unary(cx, Expr::is_not_a_number)),
+    Op::lowered("IsNan", |cx| unary(cx, Expr::nan_mask)),
     Op::lowered("Log", |cx| unary(cx, Expr::log)),
     Op::lowered("Log1p", |cx| unary(cx, Expr::log1p)),
     Op::lowered("LogicalNot", |cx| unary(cx, |x| !x)),
@@ -71,7 +71,7 @@ fn reciprocal_gradient<'a>(y: Expr<'a>, dy: Expr<'a>) -> Expr<'a> {
 fn check_numerics<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let [x] = cx.inputs()?;
     let message = String::from_utf8_lossy(cx.attr("message")?);
-    (!x.is_not_a_number()).require(&x.dims(), &format!("{message} : Tensor had NaN values"));
-    x.is_finite_number().require(&x.dims(), &format!("{message} : Tensor had Inf values"));
+    (!x.nan_mask()).require(&x.dims(), &format!("{message} : Tensor had NaN values"));
+    x.finite_mask().require(&x.dims(), &format!("{message} : Tensor had Inf values"));
     cx.outputs([x])
 }

@@ -57,7 +57,8 @@ impl<'a> Axis<'a> {
     }
 
     fn scale(&self) -> Expr<'a> {
-        let trimmed = if self.align_corners { (&self.to - 1).min(1) } else { Dim::ZERO };
+        let trimmed =
+            if self.align_corners { (self.to.min(&self.from) - 1).min(1) } else { Dim::ZERO };
         self.b.dim(DType::F32, &self.from - &trimmed) / (&self.to - trimmed)
     }
 
