@@ -40,6 +40,9 @@ impl Backend {
     /// With `TENCH_DUMP=DIR`, also writes the program after each pass, and its steps.
     pub fn compile(&self, program: Program) -> Result<Executable> {
         let mut dump = Dump::from_env();
+        let program = tench_passes::optimize(program, &mut |pass, program| {
+            dump.write(&format!("{pass}.ir"), program)
+        })?;
         let executable = Executable::new(self, program, true)?;
         dump.write("steps.txt", &executable);
         dump.finish()?;
