@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tench_tensor::Tensor;
+use tench_tensor::{DType, Tensor};
 
 use super::facts::FactsMark;
 use super::symbolic::{Guards, Symbolic, holds_dims};
@@ -35,7 +35,15 @@ impl Expr<'_> {
     /// The elements of a small integer or bool value, in row-major order. It may pin the value's
     /// shape, make symbols of an input's elements, and guard on conditions.
     pub fn as_dims(self) -> Option<Vec<Dim>> {
-        self.builder.tentatively(|| self.find_dims(Guards::Allowed))
+        self.builder.tentatively(|| match (self.dtype(), &self.node().op) {
+            // Not every `u64` is an `i64`, so these cannot be symbols.
+            (DType::U64, Op::Const(_) | Op::Input(_)) => {
+                let tensor = self.find_const(Guards::Allowed)?;
+                let element = |&n: &u64| Dim::from(i64::try_from(n).unwrap_or(i64::MAX));
+                Some(tensor.as_slice().ok()?.iter().map(element).collect())
+            }
+            _ => self.find_dims(Guards::Allowed),
+        })
     }
 
     /// Like [`Expr::as_dims`], but only if that takes no new guard or symbol.

@@ -63,7 +63,14 @@ impl Dim {
 
     /// The quotient, rounded up.
     pub fn ceil_div(&self, divisor: impl Into<Dim>) -> Dim {
-        -(-self).floor_div(divisor)
+        let divisor = divisor.into();
+        match divisor.as_const() {
+            // The usual spelling, so that it meets sizes that were computed that way.
+            Some(small @ 1..=0xffff_ffff) if self.as_const().is_none() => {
+                (self + (small - 1)).floor_div(small)
+            }
+            _ => -(-self).floor_div(divisor),
+        }
     }
 
     /// What `floor_div` leaves. It has the divisor's sign.
