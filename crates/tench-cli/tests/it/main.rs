@@ -3,6 +3,7 @@
 mod bench;
 mod inspect;
 mod loading;
+mod readme;
 mod replay;
 mod run;
 

@@ -22,15 +22,6 @@ fn the_example_gives_tensorflows_answers_on_every_path() {
     }
 }
 
-#[test]
-fn the_readme_shows_what_the_example_prints() {
-    let printed = tench(&["run", DIGITS, "--input", SEVEN]).success().stdout;
-    // The last digit of the confidence depends on the code path.
-    let parts = ["confidence: float32[1] = [0.99557", "]\ndigit: int64[1] = [7]\n"];
-    assert_has(&printed, &parts);
-    assert_has(&std::fs::read_to_string(root().join("README.md")).unwrap(), &parts);
-}
-
 fn summary_of(ids: &str) -> String {
     tench(&["run", GRAPH, "--input", &format!("ids={ids}"), "--fetch", "same_ids"]).success().stdout
 }
