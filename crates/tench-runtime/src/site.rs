@@ -43,14 +43,14 @@ impl Site {
     }
 
     /// Needs the claim.
-    pub fn add(&self, variant: Variant) {
+    pub fn add(&self, variant: Arc<Variant>) {
         let old = self.variants();
         let mut kept = Vec::from_iter(old.iter().flat_map(|all| all.iter()).cloned());
         kept.retain(|variant| !variant.weights.have_changed_type());
         if kept.len() >= MAX_VARIANTS {
             kept.remove(0);
         }
-        kept.push(Arc::new(variant));
+        kept.push(variant);
         *self.variants.write().unwrap_or_else(PoisonError::into_inner) = Some(kept.into());
     }
 }

@@ -62,8 +62,8 @@ impl Model {
         Ok(Model(Arc::new(Shared { loaded, isa, notices, signatures, subgraphs })))
     }
 
-    /// What a user should be told about the load, such as which version was picked, or a variable
-    /// that the checkpoint lacks.
+    /// What a user should be told about the load, such as which version was picked, or that the
+    /// checkpoint is missing.
     pub fn notices(&self) -> &[String] {
         &self.0.notices
     }

@@ -37,6 +37,10 @@ impl ListType {
             && b.unify_all(&known(self), &known(other))
     }
 
+    fn buffer_dims(&self, element: &[Dim]) -> Vec<Dim> {
+        [&self.length].into_iter().chain(element).cloned().collect()
+    }
+
     /// The list for the steps after the segment.
     pub fn to_host(&self, bindings: &[i64], items: Option<Tensor>) -> Result<Tensor> {
         let shape = concrete(&self.declared, |dim| dim.eval(bindings));
@@ -118,7 +122,7 @@ fn items<'a>(cx: &Lowering<'a>, list: &DenseList, hint: usize) -> Lowered<Expr<'
         let shape = example(&shape, b);
         bail!(InvalidArgument, "no element is set, and their shape {shape} is not known");
     };
-    Ok(b.zeros(list.ty.dtype, &[&[list.ty.length.clone()], &dims[..]].concat()))
+    Ok(b.zeros(list.ty.dtype, &list.ty.buffer_dims(&dims)))
 }
 
 /// The second input, checked against the list's length.
@@ -180,7 +184,7 @@ pub(super) fn set_item(cx: &Lowering) -> Lowered<Outputs> {
     let (dtype, index) = (list.ty.dtype, index(cx, &list)?);
     ensure!(item.dtype() == dtype, "the list holds {dtype}, not {}", item.dtype());
     merged(b, &list.ty.declared, &exactly(&item.dims()))?;
-    let dims = [&[list.ty.length.clone()], &item.dims()[..]].concat();
+    let dims = list.ty.buffer_dims(&item.dims());
     let mut items = list.items.map_or_else(|| b.zeros(dtype, &dims), |items| b.expr(items));
     if !b.unify_all(&items.dims(), &dims) {
         return Err(Stop::Host);

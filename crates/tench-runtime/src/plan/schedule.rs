@@ -16,13 +16,11 @@ pub(super) fn order(block: &mut Block) {
     let mut waiting: Vec<Option<Step>> = Vec::new();
     let mut maker = FxHashMap::<Slot, usize>::default();
     for (_, step) in phased {
-        for number in step.reads().filter_map(|slot| maker.get(&slot)) {
-            let start = waiting[*number].take();
-            start
-                .iter()
-                .filter(|_| step.site.is_on_host())
-                .for_each(|start| start.site.move_to_host());
-            block.steps.extend(start);
+        for start in step.reads().filter_map(|slot| waiting[*maker.get(&slot)?].take()) {
+            if step.site.is_on_host() {
+                start.site.move_to_host();
+            }
+            block.steps.push(start);
         }
         if step.starts_list() {
             maker.extend(step.outputs.iter().map(|&(_, slot)| (slot, waiting.len())));

@@ -4,6 +4,8 @@ mod control;
 mod segment;
 mod tracer;
 
+use std::sync::Arc;
+
 use tench_ops::{Access, Stop};
 use tench_tensor::{Error, Result, Tensor, error};
 
@@ -13,13 +15,13 @@ use crate::variant::Variant;
 use segment::Attempt;
 
 pub(crate) enum Outcome {
-    Variant(Variant),
+    Variant(Arc<Variant>),
     /// The first step is now marked to run on the host.
     Host,
     /// Step `at` does not lower for this call. What comes `before` it must still run, but is not
     /// kept: it would split the segment for the good calls too.
     Faulty {
-        before: Option<Variant>,
+        before: Option<Arc<Variant>>,
         at: usize,
         error: Error,
     },

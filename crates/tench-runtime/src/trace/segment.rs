@@ -1,6 +1,6 @@
 //! Lowers a run of steps, and wires the program to the frame.
 
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tench_graph::PartialShape;
@@ -18,7 +18,7 @@ use crate::weights::Weights;
 const MAX_KEPT_CONSTANT: usize = 256;
 
 pub(super) enum Attempt {
-    Whole(Variant),
+    Whole(Arc<Variant>),
     Stopped { at: usize, stop: Stop },
 }
 
@@ -42,7 +42,7 @@ pub(super) fn attempt(
         end += 1;
     }
     let state = tracer.into_state();
-    finish(plan, builder, state, &steps[start..end], end).map(Attempt::Whole)
+    Ok(Attempt::Whole(finish(plan, builder, state, &steps[start..end], end)?.into()))
 }
 
 fn finish(

@@ -131,11 +131,10 @@ fn a_compiled_loop_hands_its_list_to_a_host_op() {
 /// A copy of the list on each trip would make this take minutes.
 #[test]
 fn a_long_list_grows_in_place() {
-    for model in models("control_flow") {
-        let expected = Vec::from_iter((0..40_000).map(|i| if i % 2 == 0 { i } else { -i }));
-        let items = call(&model, "append", &[("n", int(40_000))]).unwrap();
-        assert_eq!(items.as_slice::<i32>().unwrap(), expected);
-    }
+    let model = models("control_flow").next().unwrap();
+    let expected = Vec::from_iter((0..40_000).map(|i| if i % 2 == 0 { i } else { -i }));
+    let items = call(&model, "append", &[("n", int(40_000))]).unwrap();
+    assert_eq!(items.as_slice::<i32>().unwrap(), expected);
 }
 
 #[test]

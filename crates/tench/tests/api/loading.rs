@@ -4,7 +4,9 @@ use std::path::Path;
 use tempfile::TempDir;
 use tench::{Code, LoadOptions, Model, Result, Tensor};
 
-use crate::support::{assert_fails, call, fixture, floats, models, vector, words};
+use crate::support::{
+    assert_fails, call, fetch, fixture, floats, models, node_list, vector, words,
+};
 
 const SHARD: &str = "variables/variables.data-00000-of-00001";
 const INDEX: &str = "variables/variables.index";
@@ -139,4 +141,35 @@ fn inspecting_a_bare_graph_suggests_inputs_and_outputs() {
     assert_eq!(found.suggested_inputs[0].to_string(), "float32[...]");
     assert!(found.suggested_outputs[0].name().starts_with('y'));
     assert_eq!(found.unsupported_ops[0].example_node, "y");
+}
+
+/// A model whose init op sets `good` to a constant, and hands a `Custom` op's output to `bad`.
+fn load_with_custom_init(bad: &str) -> Result<Model> {
+    let nodes = node_list(&format!(
+        "one = i64[1] 1
+         custom = Custom
+         v = VarHandleOp dtype=DT_INT64
+         table = HashTableV2 key_dtype=DT_INT64 value_dtype=DT_INT64
+         good = AssignVariableOp v one
+         bad = {bad}
+         init = NoOp ^bad ^good
+         read = ReadVariableOp v
+         find = LookupTableFindV2 table one one"
+    ));
+    let text = format!(
+        "meta_graphs {{ meta_info_def {{ tags: 'serve' }} graph_def {{ {nodes} }}
+           collection_def {{ key: 'legacy_init_op' value {{ node_list {{ value: 'init' }} }} }} }}"
+    );
+    LoadOptions::new().load_files([("saved_model.pbtxt", text)])
+}
+
+#[test]
+fn a_missing_op_in_the_init_op_spoils_only_what_it_sets_up() {
+    let model = load_with_custom_init("LookupTableImportV2 table one custom").unwrap();
+    assert!(model.notices().iter().any(|notice| notice.contains("cannot run Custom")));
+    assert_eq!(fetch(&model, "read", &[]), Tensor::new(&[1], &[1i64]));
+    assert_fails(fetch(&model, "find", &[]), Code::FailedPrecondition, &["table 'table'"]);
+
+    let with_variable = load_with_custom_init("AssignVariableOp v custom");
+    assert_fails(with_variable, Code::Unimplemented, &["the init op", "Custom"]);
 }

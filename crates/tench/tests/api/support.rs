@@ -16,16 +16,22 @@ pub fn models(name: &str) -> impl Iterator<Item = Model> {
     options().map(move |options| options.load(fixture(name)).unwrap())
 }
 
-/// A bare graph for each code path, from lines such as `y = Op x ^z key=value`.
+/// A bare graph of a [`node_list`], for each code path.
+pub fn graphs(lines: &str) -> impl Iterator<Item = Model> + use<> {
+    let text = node_list(lines);
+    options().map(move |options| options.load_bytes(text.as_bytes()).unwrap())
+}
+
+/// A text GraphDef, from lines such as `y = Op x ^z key=value`.
 ///
 /// A value is a `DT_` name, a bool, an integer, or a quoted string. A line such as
 /// `c = f32[2,1] 1 2` is a constant, and `x = feed f32` a placeholder.
-pub fn graphs(lines: &str) -> impl Iterator<Item = Model> + use<> {
+pub fn node_list(lines: &str) -> String {
     let mut text = String::new();
     for (name, node) in lines.lines().filter_map(|line| line.trim().split_once(" = ")) {
         writeln!(text, "node {{ name: '{name}' {} }}", node_fields(node)).unwrap();
     }
-    options().map(move |options| options.load_bytes(text.as_bytes()).unwrap())
+    text
 }
 
 fn node_fields(node: &str) -> String {
