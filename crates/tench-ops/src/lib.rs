@@ -7,11 +7,14 @@ mod host;
 mod lowering;
 mod op;
 mod registry;
+mod rows;
+mod stand_ins;
 mod state;
 
 mod array;
 mod basic;
 mod formula;
+mod irregular;
 mod lists;
 mod math;
 mod nn;

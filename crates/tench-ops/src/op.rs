@@ -2,9 +2,10 @@
 
 use tench_tensor::{Result, Tensor};
 
+use crate::stand_ins::{self, StandIn};
 use crate::{Host, Kernel, Lowered, Lowering, Outputs, Setup, Tensors};
 
-type LowerFn = fn(&Lowering) -> Lowered<Outputs>;
+pub(crate) type LowerFn = fn(&Lowering) -> Lowered<Outputs>;
 type HostFn = fn(&mut Host) -> Result<Tensors>;
 type BuildFn = fn(&Setup) -> Result<Kernel>;
 type ConstantFn = fn(&Setup) -> Result<Option<Tensor>>;
@@ -37,6 +38,7 @@ pub enum Access {
 enum KernelSource {
     Function(HostFn),
     Built(BuildFn),
+    StandIns(StandIn),
 }
 
 #[derive(Clone, Copy)]
@@ -93,6 +95,16 @@ impl Op {
         Op { kernel: Some(KernelSource::Function(kernel)), ..self }
     }
 
+    /// The lowering only moves or counts elements, so it serves strings and variants too.
+    pub(crate) const fn moves(self) -> Op {
+        Op { kernel: Some(KernelSource::StandIns(StandIn::Position)), ..self }
+    }
+
+    /// The lowering only asks which elements are equal, so it serves strings too.
+    pub(crate) const fn compares(self) -> Op {
+        Op { kernel: Some(KernelSource::StandIns(StandIn::Class)), ..self }
+    }
+
     pub(crate) const fn reads(self) -> Op {
         Op { access: Access::Reads, ..self }
     }
@@ -119,6 +131,9 @@ impl Op {
             None => None,
             Some(KernelSource::Function(function)) => Some(Box::new(function)),
             Some(KernelSource::Built(build)) => Some(build(setup)?),
+            Some(KernelSource::StandIns(kind)) => {
+                self.lower.map(|lower| stand_ins::kernel(lower, kind))
+            }
         })
     }
 }

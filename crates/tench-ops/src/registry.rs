@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Op, array, basic, lists, math, nn, tables, variables};
+use crate::{Op, array, basic, irregular, lists, math, nn, tables, variables};
 
 const FAMILIES: &[&[&[Op]]] = &[
     &[basic::OPS, lists::OPS, tables::OPS, variables::OPS],
     array::FAMILIES,
+    irregular::FAMILIES,
     math::FAMILIES,
     nn::FAMILIES,
 ];

@@ -19,6 +19,8 @@ enum Storage {
     Plain(Arc<Contents>),
     Strings(Arc<Strings>),
     Object(Object),
+    /// Any number of objects but one.
+    Objects(Arc<[Object]>),
 }
 
 struct Contents {
@@ -99,6 +101,16 @@ impl Tensor {
         Tensor { dtype, shape: Shape::new(), storage: Storage::Object(object) }
     }
 
+    /// Variants in any shape, such as the rows of a ragged tensor.
+    pub fn from_variants(shape: &[usize], objects: Vec<Object>) -> Result<Tensor> {
+        check_count(shape, objects.len())?;
+        let storage = match <[Object; 1]>::try_from(objects) {
+            Ok([object]) => Storage::Object(object),
+            Err(objects) => Storage::Objects(objects.into()),
+        };
+        Ok(Tensor { dtype: DType::Variant, shape: Shape::from_slice(shape), storage })
+    }
+
     pub fn dtype(&self) -> DType {
         self.dtype
     }
@@ -165,6 +177,15 @@ impl Tensor {
     pub fn object<T: Any>(&self) -> Option<&T> {
         let Storage::Object(object) = &self.storage else { return None };
         object.downcast_ref()
+    }
+
+    /// The elements of a resource or variant tensor. Empty for other dtypes.
+    pub fn objects(&self) -> &[Object] {
+        match &self.storage {
+            Storage::Object(object) => std::slice::from_ref(object),
+            Storage::Objects(objects) => objects,
+            _ => &[],
+        }
     }
 
     /// The object, if it is a `T` that no other tensor shares.
@@ -248,6 +269,7 @@ impl PartialEq for Tensor {
             && match (&self.storage, &other.storage) {
                 (Storage::Strings(a), Storage::Strings(b)) => a == b,
                 (Storage::Object(a), Storage::Object(b)) => Arc::ptr_eq(a, b),
+                (Storage::Objects(a), Storage::Objects(b)) => Arc::ptr_eq(a, b),
                 _ => self.bytes() == other.bytes(),
             }
     }

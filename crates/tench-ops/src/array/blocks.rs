@@ -3,8 +3,8 @@
 use crate::formula::*;
 
 pub(super) const OPS: &[Op] = &[
-    Op::lowered("SpaceToDepth", space_to_depth),
-    Op::lowered("DepthToSpace", depth_to_space),
+    Op::lowered("SpaceToDepth", space_to_depth).moves(),
+    Op::lowered("DepthToSpace", depth_to_space).moves(),
     Op::lowered("SpaceToBatch", |cx| space_to_batch(cx, square_block(cx)?, cx.input(1)?)),
     Op::lowered("SpaceToBatchND", |cx| space_to_batch(cx, block_shape(cx)?, cx.input(2)?)),
     Op::lowered("BatchToSpace", |cx| batch_to_space(cx, square_block(cx)?, cx.input(1)?)),

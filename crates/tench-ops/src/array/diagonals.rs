@@ -5,16 +5,16 @@ use crate::formula::*;
 pub(super) const OPS: &[Op] = &[
     Op::lowered("Diag", diag),
     Op::lowered("DiagPart", diag_part),
-    Op::lowered("MatrixBandPart", band_part),
-    Op::lowered("MatrixDiag", matrix_diag),
-    Op::lowered("MatrixDiagV2", matrix_diag),
-    Op::lowered("MatrixDiagV3", matrix_diag),
-    Op::lowered("MatrixDiagPart", matrix_diag_part),
-    Op::lowered("MatrixDiagPartV2", matrix_diag_part),
-    Op::lowered("MatrixDiagPartV3", matrix_diag_part),
-    Op::lowered("MatrixSetDiag", matrix_set_diag),
-    Op::lowered("MatrixSetDiagV2", matrix_set_diag),
-    Op::lowered("MatrixSetDiagV3", matrix_set_diag),
+    Op::lowered("MatrixBandPart", band_part).moves(),
+    Op::lowered("MatrixDiag", matrix_diag).moves(),
+    Op::lowered("MatrixDiagV2", matrix_diag).moves(),
+    Op::lowered("MatrixDiagV3", matrix_diag).moves(),
+    Op::lowered("MatrixDiagPart", matrix_diag_part).moves(),
+    Op::lowered("MatrixDiagPartV2", matrix_diag_part).moves(),
+    Op::lowered("MatrixDiagPartV3", matrix_diag_part).moves(),
+    Op::lowered("MatrixSetDiag", matrix_set_diag).moves(),
+    Op::lowered("MatrixSetDiagV2", matrix_set_diag).moves(),
+    Op::lowered("MatrixSetDiagV3", matrix_set_diag).moves(),
 ];
 
 /// The row and the column of each element of a matrix.

@@ -3,11 +3,11 @@
 use crate::formula::*;
 
 pub(super) const OPS: &[Op] = &[
-    Op::lowered("Gather", |cx| gather(cx, cx.input(0)?, None)),
-    Op::lowered("GatherV2", |cx| gather(cx, cx.input(0)?, Some(cx.input(2)?))),
-    Op::lowered("ResourceGather", |cx| gather(cx, cx.variable(0)?, None)).reads(),
-    Op::lowered("GatherNd", |cx| gather_nd(cx, cx.input(0)?)),
-    Op::lowered("ResourceGatherNd", |cx| gather_nd(cx, cx.variable(0)?)).reads(),
+    Op::lowered("Gather", |cx| gather(cx, cx.input(0)?, None)).moves(),
+    Op::lowered("GatherV2", |cx| gather(cx, cx.input(0)?, Some(cx.input(2)?))).moves(),
+    Op::lowered("ResourceGather", |cx| gather(cx, cx.variable(0)?, None)).reads().moves(),
+    Op::lowered("GatherNd", |cx| gather_nd(cx, cx.input(0)?)).moves(),
+    Op::lowered("ResourceGatherNd", |cx| gather_nd(cx, cx.variable(0)?)).reads().moves(),
 ];
 
 fn gather<'a>(cx: &Lowering<'a>, x: Expr<'a>, axis: Option<Expr<'a>>) -> Lowered<Outputs> {

@@ -3,13 +3,13 @@
 use crate::formula::*;
 
 pub(super) const OPS: &[Op] = &[
-    Op::lowered("Fill", fill),
+    Op::lowered("Fill", fill).moves(),
     Op::lowered("Empty", empty),
-    Op::lowered("ZerosLike", |cx| unary(cx, |x| x.full_like(0))),
+    Op::lowered("ZerosLike", |cx| unary(cx, |x| x.full_like(0))).moves(),
     Op::lowered("OnesLike", |cx| unary(cx, |x| x.full_like(1))),
     Op::lowered("Range", range),
     Op::lowered("LinSpace", lin_space),
-    Op::lowered("OneHot", one_hot),
+    Op::lowered("OneHot", one_hot).moves(),
 ];
 
 fn fill<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {

@@ -6,10 +6,10 @@
 use crate::formula::*;
 
 pub(super) const OPS: &[Op] = &[
-    Op::lowered("Slice", slice),
-    Op::lowered("StridedSlice", strided_slice),
-    Op::lowered("StridedSliceGrad", strided_slice_gradient),
-    Op::lowered("TensorStridedSliceUpdate", strided_slice_update),
+    Op::lowered("Slice", slice).moves(),
+    Op::lowered("StridedSlice", strided_slice).moves(),
+    Op::lowered("StridedSliceGrad", strided_slice_gradient).moves(),
+    Op::lowered("TensorStridedSliceUpdate", strided_slice_update).moves(),
 ];
 
 /// A part of a tensor: a window at run-time starts, and then a strided slice of that.

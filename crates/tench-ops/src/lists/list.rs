@@ -121,6 +121,16 @@ impl List {
             }
             return Tensor::from_strings(shape, strings);
         }
+        if self.dtype == DType::Variant {
+            let mut objects = Vec::new();
+            for (item, _) in parts {
+                let Some(item) = item else {
+                    bail!(Unimplemented, "reading an unset element of a list of variants");
+                };
+                objects.extend_from_slice(item.objects());
+            }
+            return Tensor::from_variants(shape, objects);
+        }
         let mut joined = self.zeros(shape)?;
         let (bytes, mut start) = (joined.bytes_mut()?, 0);
         for (item, count) in parts {
@@ -140,6 +150,9 @@ pub(super) fn part(tensor: &Tensor, start: usize, shape: &[usize]) -> Result<Ten
     if dtype == DType::String {
         let strings = tensor.strings()?;
         return Tensor::from_strings(shape, (start..start + count).map(|i| &strings[i]).collect());
+    }
+    if dtype == DType::Variant {
+        return Tensor::from_variants(shape, tensor.objects()[start..][..count].to_vec());
     }
     let bytes = &tensor.bytes()[start * dtype.size()..][..count * dtype.size()];
     Tensor::from_bytes(dtype, shape, bytes)

@@ -1,0 +1,159 @@
+//! Runs a numeric lowering on strings or variants, by way of integers that stand for them.
+//!
+//! The programs are evaluated rather than compiled, and their sizes are symbolic, so a new shape
+//! costs next to nothing.
+
+use std::sync::{PoisonError, RwLock};
+
+use tench_ir::{Builder, Program, Value, evaluate};
+
+use crate::op::LowerFn;
+use crate::prelude::*;
+use crate::rows::{Classes, NONE, joined, take};
+use crate::{Kernel, Resource, Trace, Traced, Variable};
+
+/// What an integer tells about the element that it stands for.
+#[derive(Clone, Copy)]
+pub(crate) enum StandIn {
+    /// Where it is among all such inputs, counting from 1. So a zero becomes the empty string.
+    Position,
+    /// Which elements it equals.
+    Class,
+}
+
+/// No op that takes strings gives this dtype for another reason, as it would `int64` for a shape.
+const CODE: DType = DType::U64;
+
+/// Real traffic needs a few for each node.
+const MAX_PROGRAMS: usize = 8;
+
+pub(crate) fn kernel(lower: LowerFn, kind: StandIn) -> Kernel {
+    let runner = Runner { lower, kind, programs: RwLock::default(), codes: RwLock::default() };
+    Box::new(move |cx| runner.run(cx))
+}
+
+struct Runner {
+    lower: LowerFn,
+    kind: StandIn,
+    programs: RwLock<Vec<Program>>,
+    /// The first input's positions in the last call, since it may be a large vocabulary.
+    codes: RwLock<Option<Tensor>>,
+}
+
+impl Runner {
+    fn run(&self, cx: &Host) -> Result<Tensors> {
+        let value_of = |input: &Tensor| match input.dtype() {
+            DType::Resource if cx.op.starts_with("Resource") => Variable::of(input)?.read(),
+            _ => Ok(input.clone()),
+        };
+        let mut inputs = cx.all_inputs().iter().map(value_of).collect::<Result<Vec<_>>>()?;
+        let originals = Vec::from_iter(inputs.iter().filter(|x| !x.dtype().is_plain()).cloned());
+        let elements = joined(&originals)?;
+        let classes = match self.kind {
+            StandIn::Position => None,
+            StandIn::Class => Some(Classes::of_elements(&elements)?.of),
+        };
+        let (mut start, mut whole) = (0, None);
+        for input in inputs.iter_mut().filter(|x| !x.dtype().is_plain()) {
+            let (shape, end) = (input.shape(), start + input.len());
+            *input = match &classes {
+                Some(classes) => codes(shape, classes[start..end].iter().copied())?,
+                None if start == 0 => self.first_positions(shape)?,
+                None => codes(shape, start + 1..end + 1)?,
+            };
+            if (start, end) == (0, elements.len()) {
+                whole = Some(input.bytes().as_ptr_range());
+            }
+            start = end;
+        }
+        let restore = |output: Tensor| {
+            if output.dtype() != CODE {
+                return Ok(output);
+            }
+            // A mere change of shape shares the elements.
+            if Some(output.bytes().as_ptr_range()) == whole {
+                return elements.clone().reshaped(output.shape());
+            }
+            let pick = |&code: &u64| (code as usize).checked_sub(1).unwrap_or(NONE);
+            let picks = Vec::from_iter(output.as_slice()?.iter().map(pick));
+            take(&elements, 1, &picks, output.shape())
+        };
+        self.evaluate(cx, &inputs)?.into_iter().map(restore).collect()
+    }
+
+    fn first_positions(&self, shape: &[usize]) -> Result<Tensor> {
+        let count = shape.iter().product();
+        let kept = self.codes.read().unwrap_or_else(PoisonError::into_inner).clone();
+        if let Some(kept) = kept.filter(|kept| kept.len() == count) {
+            return kept.reshaped(shape);
+        }
+        let positions = codes(shape, 1..count + 1)?;
+        *self.codes.write().unwrap_or_else(PoisonError::into_inner) = Some(positions.clone());
+        Ok(positions)
+    }
+
+    fn evaluate(&self, cx: &Host, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let programs = self.programs.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = programs.iter().find(|program| program.bind(inputs).is_some()) {
+            return evaluate(program, inputs, &[]);
+        }
+        drop(programs);
+        let program = self.trace(cx, inputs)?;
+        let outputs = evaluate(&program, inputs, &[]);
+        let mut programs = self.programs.write().unwrap_or_else(PoisonError::into_inner);
+        programs.truncate(MAX_PROGRAMS - 1);
+        programs.insert(0, program);
+        outputs
+    }
+
+    fn trace(&self, cx: &Host, inputs: &[Tensor]) -> Result<Program> {
+        let b = Builder::new();
+        let given = Given(inputs.iter().map(|input| b.input(input, |_| true).value()).collect());
+        let lowered = (self.lower)(&Lowering::new(cx, &b, &given));
+        b.take_error()?;
+        let tensor = |output| match output {
+            Traced::Tensor(value) => Some(value),
+            Traced::List(_) => None,
+        };
+        match lowered {
+            Ok(outputs) => b.finish(&Vec::from_iter(outputs.into_iter().filter_map(tensor))),
+            Err(Stop::Error(error)) => Err(error),
+            Err(_) => bail!(Unimplemented, "tench cannot run it on {:?}", cx.all_inputs()),
+        }
+    }
+}
+
+fn codes(shape: &[usize], values: impl Iterator<Item = usize>) -> Result<Tensor> {
+    let mut codes = Tensor::for_overwrite(CODE, shape)?;
+    codes.as_mut_slice::<u64>()?.iter_mut().zip(values).for_each(|(code, n)| *code = n as u64);
+    Ok(codes)
+}
+
+/// A node alone, whose inputs are those of the program.
+struct Given(Vec<Value>);
+
+impl Trace for Given {
+    fn input(&self, index: usize) -> Lowered<Traced> {
+        Ok(Traced::Tensor(self.0[index]))
+    }
+
+    fn constant(&self, _: usize) -> Option<&Tensor> {
+        None
+    }
+
+    fn exposed(&self, _: usize) -> Option<Value> {
+        None
+    }
+
+    fn read(&self, index: usize) -> Lowered<Value> {
+        Ok(self.0[index])
+    }
+
+    fn assign(&self, _: usize, _: Value) -> Lowered<()> {
+        Err(Stop::Host)
+    }
+
+    fn follows_assignment(&self) -> bool {
+        false
+    }
+}
