@@ -177,7 +177,7 @@ impl Executable {
             constants.push((BufferId(number), tensor));
         }
         let shared = &self.backend.0;
-        let binder = Binder { bindings, kernels: &shared.kernels, threads: shared.pool.threads() };
+        let binder = Binder::new(bindings, &shared.kernels, shared.pool.threads());
         let tasks = self.schedule.steps.bind(&binder)?;
         Ok(Bound { bindings: bindings.clone(), tasks, arena, constants, outputs })
     }

@@ -8,6 +8,7 @@
 use tench_codegen::{Isa, TermOp, is_native};
 use tench_ir::{Block, Dim, Node, Op, Value};
 
+use crate::order::order;
 use crate::sources::{Sources, is_empty};
 
 /// The most members and operands in a group, which bounds its code and its table of cursors.
@@ -38,6 +39,8 @@ pub struct Group {
     pub inner_blocks: Vec<usize>,
     /// For control flow, the `Result` nodes that read it.
     pub projections: Vec<Value>,
+    /// For a loop, whether the next group is a loop that does not depend on it.
+    pub is_paired: bool,
     parts: usize,
     reductions: usize,
     /// The first group that reads a member from memory. Until then this one may be put off.
@@ -119,7 +122,8 @@ impl<'p> Fuser<'_, 'p> {
     fn block(&mut self, block: &Block) -> usize {
         let number = self.fusion.blocks.len();
         self.fusion.blocks.push(Vec::new());
-        for &value in &block.nodes {
+        let order = order(self.sources.program, block);
+        for value in order.nodes {
             let node = &self.sources.program[value];
             if let Op::Result(_) = node.op {
                 let producer = self.producer(node.args[0]).expect("control flow has a group");
@@ -129,6 +133,10 @@ impl<'p> Fuser<'_, 'p> {
             } else if self.sources.needs_step(value) {
                 self.node(value, number);
             }
+        }
+        for first in order.paired {
+            let group = self.producer(first).expect("a loop has a group");
+            self.fusion.groups[group].is_paired = true;
         }
         let after = self.fusion.groups.len();
         for &result in &block.results {
@@ -206,6 +214,7 @@ impl<'p> Fuser<'_, 'p> {
             block,
             inner_blocks: Vec::new(),
             projections: Vec::new(),
+            is_paired: false,
             parts: 0,
             reductions: 0,
             first_reader: usize::MAX,

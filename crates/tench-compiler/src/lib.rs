@@ -12,6 +12,7 @@ mod frame;
 mod fuse;
 mod layout;
 mod memory;
+mod order;
 mod packing;
 mod prepare;
 mod schedule;

@@ -4,8 +4,8 @@ use tench_ir::{Block, Op, Value};
 use tench_tensor::Result;
 
 use super::{OpenLoop, Scheduler};
-use crate::memory::{Home, View};
-use crate::steps::{Case, Steps, While};
+use crate::memory::{BufferId, Home, View};
+use crate::steps::{Case, SideBySide, Steps, While};
 
 impl Scheduler<'_> {
     pub(super) fn control_flow(&mut self, value: Value, group: usize) -> Result<()> {
@@ -23,6 +23,24 @@ impl Scheduler<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Two groups that may run at once, so that no buffer of one may lie on a buffer of the other.
+    pub(super) fn side_by_side(&mut self, groups: [usize; 2]) -> Result<()> {
+        let (outer, first_buffer) = (std::mem::take(&mut self.steps), self.homes.len());
+        self.loops.push(OpenLoop { start: self.now + 1, borrowed: Vec::new() });
+        let [a, b] =
+            groups.map(|group| self.group(group).map(|()| std::mem::take(&mut self.steps)));
+        self.close_loop();
+        (first_buffer..self.homes.len()).for_each(|buffer| self.touch(BufferId(buffer)));
+        (self.steps, self.origin) = (outer, None);
+        self.push(SideBySide([a?, b?]));
+        Ok(())
+    }
+
+    fn close_loop(&mut self) {
+        let finished = self.loops.pop().expect("a loop is open");
+        finished.borrowed.into_iter().for_each(|buffer| self.touch(buffer));
     }
 
     /// Schedules a block and what `ending` adds to it, apart from the current steps.
@@ -58,8 +76,7 @@ impl Scheduler<'_> {
         let (condition, proceed) =
             self.nested(blocks[0], |this| this.read(condition.results[0]))?;
         let (body, ()) = self.nested(blocks[1], |this| this.advance(&state, &body.results))?;
-        let finished = self.loops.pop().expect("this loop is open");
-        finished.borrowed.into_iter().for_each(|buffer| self.touch(buffer));
+        self.close_loop();
         self.push(While { condition, proceed, body });
         Ok(state)
     }

@@ -45,7 +45,7 @@ pub fn schedule(program: &Program, isa: Isa, prepares: bool) -> Result<(Schedule
     Ok((Schedule { steps: scheduler.steps, homes: scheduler.homes }, scheduler.recipes))
 }
 
-/// A loop that is being scheduled.
+/// A stretch of the schedule that does not run once from top to bottom: a loop, or two side by side.
 struct OpenLoop {
     start: usize,
     /// Buffers from before the loop, which every trip needs.
@@ -71,18 +71,27 @@ struct Scheduler<'s> {
 
 impl Scheduler<'_> {
     fn block(&mut self, block: usize) -> Result<()> {
-        for &number in &self.fusion.blocks[block] {
-            let group = &self.fusion.groups[number];
-            let Some(&first) = group.members.first() else { continue };
-            self.now += 1;
-            self.origin.clone_from(&self.program[first].origin);
-            match &group.kind {
-                Kind::Loop { .. } | Kind::ColumnSum => self.fused_loop(group),
-                Kind::Anchored { domain } => self.anchored(group, domain)?,
-                Kind::Single => self.single(first, number)?,
+        let mut groups = self.fusion.blocks[block].iter().copied();
+        while let Some(number) = groups.next() {
+            match self.fusion.groups[number].is_paired {
+                true => self.side_by_side([number, groups.next().expect("a pair has a second")])?,
+                false => self.group(number)?,
             }
         }
         self.now += 1;
+        Ok(())
+    }
+
+    fn group(&mut self, number: usize) -> Result<()> {
+        let group = &self.fusion.groups[number];
+        let Some(&first) = group.members.first() else { return Ok(()) };
+        self.now += 1;
+        self.origin.clone_from(&self.program[first].origin);
+        match &group.kind {
+            Kind::Loop { .. } | Kind::ColumnSum => self.fused_loop(group),
+            Kind::Anchored { domain } => self.anchored(group, domain)?,
+            Kind::Single => self.single(first, number)?,
+        }
         Ok(())
     }
 

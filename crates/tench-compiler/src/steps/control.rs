@@ -1,6 +1,7 @@
 //! Loops, branches, and addresses that depend on data.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use tench_tensor::{DType, Result};
 
@@ -64,6 +65,50 @@ impl fmt::Display for While {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (condition, body) = (indented(&self.condition), indented(&self.body));
         write!(f, "while {{\n{condition}}} {} {{\n{body}}}", self.proceed)
+    }
+}
+
+/// Two independent loops. A trip is often too short to share between cores, while a loop is not.
+pub struct SideBySide(pub [Steps; 2]);
+
+struct SideBySideTask {
+    sides: [Tasks; 2],
+    at_once: bool,
+}
+
+impl Step for SideBySide {
+    fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>> {
+        let alone = [(); 2].map(|()| Binder::new(binder.bindings, binder.kernels, 1));
+        let mut sides = [self.0[0].bind(&alone[0])?, self.0[1].bind(&alone[1])?];
+        // Trip counts are unknown, so one trip of each stands for the whole.
+        let [a, b] = alone.map(|alone| alone.cycles.get());
+        let shared = |cycles: usize| cycles / binder.tasks_for(cycles).min(binder.threads);
+        let at_once = binder.threads > 1 && a.max(b) / 4 * 3 <= shared(a).saturating_add(shared(b));
+        if !at_once {
+            sides = [self.0[0].bind(binder)?, self.0[1].bind(binder)?];
+        }
+        Ok(Some(Box::new(SideBySideTask { sides, at_once })))
+    }
+}
+
+impl Task for SideBySideTask {
+    unsafe fn run(&self, frame: &Frame) -> Result<()> {
+        // SAFETY: the caller's promise, and neither side writes a buffer that the other uses.
+        let run = |side: usize| unsafe { self.sides[side].run(frame) };
+        if !self.at_once {
+            return (0..2).try_for_each(run);
+        }
+        let outcomes: [OnceLock<Result<()>>; 2] = Default::default();
+        frame.pool.run(2, &|side| {
+            outcomes[side].get_or_init(|| run(side));
+        });
+        outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+}
+
+impl fmt::Display for SideBySide {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "side by side {{\n{}}} {{\n{}}}", indented(&self.0[0]), indented(&self.0[1]))
     }
 }
 

@@ -116,6 +116,10 @@ pub unsafe fn copy_matrix(size: usize, from: *const u8, to: *mut u8, rows: Axis,
                     );
                 }
             }
+            #[cfg(target_arch = "x86_64")]
+            4 if rows.from == 4 && columns.to == 4 && rows.size >= 4 && columns.size >= 4 => {
+                transpose_words(from, to, rows, columns);
+            }
             1 => copy_elements::<u8>(from, to, rows, columns),
             2 => copy_elements::<u16>(from, to, rows, columns),
             4 => copy_elements::<u32>(from, to, rows, columns),
@@ -155,6 +159,34 @@ unsafe fn copy_elements<T: std::marker::Copy>(
                     span.clone().for_each(|column| {
                         to.offset(column * columns.to).cast::<T>().write_unaligned(read(column))
                     });
+                }
+            }
+        }
+    }
+}
+
+/// Squares of four by four, the last of which overlap their neighbours.
+///
+/// # Safety
+/// As for [`copy_matrix`]. Elements are four bytes, the source runs down the rows, the target along
+/// the columns, and there are at least four of each.
+#[cfg(target_arch = "x86_64")]
+unsafe fn transpose_words(from: *const u8, to: *mut u8, rows: Axis, columns: Axis) {
+    use std::arch::x86_64::{_MM_TRANSPOSE4_PS, _mm_loadu_ps, _mm_storeu_ps};
+    const BAND: usize = 16;
+    for band in (0..columns.size).step_by(BAND) {
+        for row in (0..rows.size).step_by(4).map(|row| row.min(rows.size - 4) as isize) {
+            for column in (band..columns.size.min(band + BAND)).step_by(4) {
+                let column = column.min(columns.size - 4) as isize;
+                // SAFETY: the square lies inside both rectangles, and every x86-64 has SSE.
+                unsafe {
+                    let [mut a, mut b, mut c, mut d] = [0, 1, 2, 3].map(|n| {
+                        _mm_loadu_ps(from.offset(4 * row + (column + n) * columns.from).cast())
+                    });
+                    _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
+                    for (n, line) in [(0, a), (1, b), (2, c), (3, d)] {
+                        _mm_storeu_ps(to.offset((row + n) * rows.to + 4 * column).cast(), line);
+                    }
                 }
             }
         }

@@ -11,6 +11,7 @@ mod routines;
 mod sliding;
 mod winograd;
 
+use std::cell::Cell;
 use std::fmt;
 
 use smallvec::SmallVec;
@@ -18,7 +19,7 @@ use tench_codegen::KernelCache;
 use tench_ir::{Dim, Origin};
 use tench_tensor::{DType, Result, Shape, element_count};
 
-pub use control::{Case, Locate, While};
+pub use control::{Case, Locate, SideBySide, While};
 pub use copy::Copy;
 pub use epilogue::Fused;
 pub use map::Map;
@@ -33,7 +34,7 @@ use crate::memory::{BufferId, View};
 
 /// Work shorter than this many cycles is not worth handing to another core, which has to fetch the
 /// job and its data from this core's cache.
-const LEAST_TASK_CYCLES: usize = 3000;
+const LEAST_TASK_CYCLES: usize = 8000;
 /// Spare tasks let a thread that is ahead take work from one that was held up.
 const TASKS_PER_THREAD: usize = 8;
 
@@ -98,12 +99,17 @@ impl Tasks {
 }
 
 pub struct Binder<'b> {
-    pub bindings: &'b [i64],
-    pub kernels: &'b KernelCache,
-    pub threads: usize,
+    bindings: &'b [i64],
+    kernels: &'b KernelCache,
+    threads: usize,
+    /// The work that steps have asked to split so far.
+    cycles: Cell<usize>,
 }
 
-impl Binder<'_> {
+impl<'b> Binder<'b> {
+    pub fn new(bindings: &'b [i64], kernels: &'b KernelCache, threads: usize) -> Binder<'b> {
+        Binder { bindings, kernels, threads, cycles: Cell::new(0) }
+    }
     /// Guards keep sizes from being negative.
     fn size(&self, dim: &Dim) -> usize {
         dim.eval(self.bindings) as usize
@@ -129,12 +135,13 @@ impl Binder<'_> {
 
     /// Into how many tasks to split work of about this many cycles.
     fn tasks_for(&self, cycles: usize) -> usize {
-        let per_thread = (cycles / LEAST_TASK_CYCLES / self.threads).min(usize::MAX / 2);
+        self.cycles.set(self.cycles.get().saturating_add(cycles));
+        let per_thread = cycles / LEAST_TASK_CYCLES / self.threads;
         match per_thread {
             _ if self.threads == 1 => 1,
             0 => (cycles / LEAST_TASK_CYCLES).max(1),
             // Spare tasks have a cost of their own, which only longer work can bear.
-            _ => self.threads * (per_thread / 8).clamp(1, TASKS_PER_THREAD),
+            _ => self.threads * (per_thread / 4).clamp(1, TASKS_PER_THREAD),
         }
     }
 }

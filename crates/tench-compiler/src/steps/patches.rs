@@ -8,7 +8,7 @@ use tench_codegen::Cursor;
 use tench_ir::{Dim, Window};
 use tench_tensor::Result;
 
-use super::copy::copy_bytes;
+use super::copy::{Axis, copy_bytes, copy_matrix};
 use super::{Binder, Place};
 use crate::frame::Frame;
 use crate::memory::View;
@@ -48,6 +48,18 @@ impl Slide {
             distance => distance.div_ceil(self.dilation).min(self.taps),
         };
         taps_before(0)..taps_before(self.length as isize)
+    }
+
+    /// Those of `positions` that have no tap over padding.
+    fn positions_inside(&self, mut positions: Range<usize>) -> Range<usize> {
+        let touches_padding = |position| self.taps_inside(position).len() < self.taps;
+        while !positions.is_empty() && touches_padding(positions.start) {
+            positions.start += 1;
+        }
+        while !positions.is_empty() && touches_padding(positions.end - 1) {
+            positions.end -= 1;
+        }
+        positions
     }
 
     /// Which of the `span` elements from a position's first tap on exist.
@@ -125,36 +137,45 @@ impl BoundImage {
             let (output_line, first) =
                 (pixels.start / along.positions, pixels.start % along.positions);
             let positions = first..along.positions.min(first + pixels.len());
+            let whole = along.positions_inside(positions.clone());
             for outer_tap in 0..outer_taps {
                 let line =
                     self.line_under(output_line, outer_tap).map(|line| self.pixel(frame, line, 0));
-                let mut piece = first_row.wrapping_add(outer_tap * piece_bytes);
-                for position in positions.clone() {
-                    let (taps, origin) = (along.taps_inside(position), along.origin(position));
+                let piece = |position: usize| {
+                    first_row.wrapping_add((position - first) * row_bytes + outer_tap * piece_bytes)
+                };
+                let whole = if line.is_some() && along.dilation == 1 {
+                    whole.clone()
+                } else {
+                    first..first
+                };
+                if let Some(line) = line {
+                    let rows = Axis {
+                        size: whole.len(),
+                        from: (along.stride * size) as isize,
+                        to: row_bytes as isize,
+                    };
+                    let bytes = Axis { size: piece_bytes, from: 1, to: 1 };
+                    let from = line.wrapping_offset(along.origin(whole.start) * size as isize);
+                    // SAFETY: all the taps of these positions lie inside the line.
+                    unsafe { copy_matrix(1, from, piece(whole.start), rows, bytes) };
+                }
+                for position in (first..whole.start).chain(whole.end..positions.end) {
+                    let taps = line.map_or(0..0, |_| along.taps_inside(position));
                     // SAFETY: only taps inside the image are read, into this position's piece.
                     unsafe {
-                        match line {
-                            Some(line) if taps.len() == along.taps && along.dilation == 1 => {
-                                copy_bytes(line.offset(origin * size as isize), piece, piece_bytes);
-                            }
-                            Some(line) => {
-                                piece.write_bytes(0, taps.start * size);
-                                piece
-                                    .add(taps.end * size)
-                                    .write_bytes(0, (along.taps - taps.end) * size);
-                                for tap in taps {
-                                    let pixel = origin + (tap * along.dilation) as isize;
-                                    copy_bytes(
-                                        line.offset(pixel * size as isize),
-                                        piece.add(tap * size),
-                                        size,
-                                    );
-                                }
-                            }
-                            None => piece.write_bytes(0, piece_bytes),
+                        let piece = piece(position);
+                        piece.write_bytes(0, taps.start * size);
+                        piece.add(taps.end * size).write_bytes(0, (along.taps - taps.end) * size);
+                        for (line, tap) in line.into_iter().cycle().zip(taps) {
+                            let pixel = along.origin(position) + (tap * along.dilation) as isize;
+                            copy_bytes(
+                                line.offset(pixel * size as isize),
+                                piece.add(tap * size),
+                                size,
+                            );
                         }
                     }
-                    piece = piece.wrapping_add(row_bytes);
                 }
             }
             first_row = first_row.wrapping_add(positions.len() * row_bytes);

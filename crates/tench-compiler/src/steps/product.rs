@@ -19,6 +19,10 @@ const BLOCK_BYTES: usize = 192 << 10;
 /// If all of `B` is this small it stays in the cache too, and short blocks keep `A` nearer still.
 const SMALL_RIGHT_BYTES: usize = 128 << 10;
 const NEAR_BLOCK_BYTES: usize = 12 << 10;
+/// Up to this size, each core can keep a copy of `B` from one call to the next.
+const RESIDENT_RIGHT_BYTES: usize = 320 << 10;
+/// From this many rows on, `B` arrives from memory faster than it is used.
+const COMPUTE_BOUND_ROWS: usize = 24;
 
 pub enum Left {
     /// `[batch.., rows, depth]`, with consecutive elements along the depth.
@@ -90,37 +94,33 @@ impl Step for Product {
         let stays_near = pack.is_none() && row_bytes * columns <= SMALL_RIGHT_BYTES;
         let fitting = if stays_near { NEAR_BLOCK_BYTES } else { BLOCK_BYTES } / row_bytes;
         let mut blocks = rows.div_ceil(fitting.clamp(4 * isa.tile_rows(), 32 * isa.tile_rows()));
-        // Threads divide the larger of the two factors, and each reads all of the other.
-        let by_strips = columns > rows && matrices == 1 && !(gathers && blocks >= binder.threads);
+        // Steps that all divide their rows find their inputs in their own core's cache. But each
+        // thread then reads all of `B`, which too few rows do not pay for.
+        let least_rows =
+            if row_bytes * columns <= RESIDENT_RIGHT_BYTES { 4 } else { COMPUTE_BOUND_ROWS };
+        let by_strips = matrices == 1 && rows < least_rows * binder.threads && columns > rows;
         if !by_strips && matrices < wanted {
-            let least = if stays_near { wanted } else { wanted.min(binder.threads) };
-            blocks = blocks.next_multiple_of(least.div_ceil(matrices));
+            blocks = blocks.next_multiple_of(wanted.min(binder.threads).div_ceil(matrices));
         }
-        let block_rows = rows.div_ceil(blocks).next_multiple_of(isa.tile_rows()).min(rows);
+        let mut block_rows = rows.div_ceil(blocks);
+        // Whole tiles are a little faster, unless they leave a thread with less than the others.
+        if blocks > 4 * binder.threads {
+            block_rows = block_rows.next_multiple_of(isa.tile_rows());
+        }
 
         let operands = self.epilogue.bind(binder);
         let sizes = Sizes { rows, block_rows, depth, columns };
         let multiplier = Multiplier::new(binder.kernels, dtype, sizes, &operands.formula)?;
         let (units, strips) = (matrices * multiplier.block_count(), multiplier.strip_count());
+        let unit_tasks = if units <= 2 * wanted && wanted > 1 { units } else { wanted };
         // Tasks that share a block would each gather it again.
-        let most_strip_tasks =
-            strips.min(if gathers { binder.threads.div_ceil(units) } else { wanted });
-        let (unit_tasks, strip_tasks) = if by_strips && units == 1 {
-            (1, most_strip_tasks.min(wanted))
-        } else if units >= wanted && !by_strips {
-            (wanted, 1)
+        let spare = if gathers { wanted.min(binder.threads) } else { wanted };
+        let strip_tasks = if by_strips && units > 1 {
+            spare.min(binder.threads)
         } else {
-            let unit_tasks = units.min(wanted);
-            let spare = wanted.div_ceil(unit_tasks);
-            (
-                unit_tasks,
-                most_strip_tasks.min(if by_strips {
-                    spare.next_multiple_of(binder.threads)
-                } else {
-                    spare
-                }),
-            )
+            spare.div_ceil(unit_tasks)
         };
+        let strip_tasks = strip_tasks.min(strips);
         let strip_offset = multiplier.scratch_bytes.next_multiple_of(64);
         let patches_offset = strip_offset + pack.map_or(0, |_| multiplier.strip_bytes);
         Ok(Some(Box::new(ProductTask {

@@ -140,7 +140,7 @@ pub fn check(seed: u64, tolerance: Tolerance, results: impl FnOnce(&Case) -> Vec
             backends.each_ref().map(|backend| run(backend, &program, &inputs, &weights).unwrap());
         for (number, (got, want)) in alone.iter().zip(&wanted).enumerate() {
             if let Some(how) = difference(got, want, tolerance) {
-                panic!("seed {seed}, {isa:?}, result {number}: {how}\n{inputs:?}");
+                panic!("seed {seed}, {isa:?}, result {number}: {how}\n{inputs:?}\n{program}");
             }
         }
         assert!(alone == shared, "seed {seed}, {isa:?}: threads changed the result");

@@ -4,4 +4,5 @@ mod elementwise;
 mod harness;
 mod memory;
 mod products;
+mod random;
 mod reductions;

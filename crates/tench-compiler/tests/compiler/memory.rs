@@ -51,6 +51,19 @@ fn an_update_in_place_never_changes_what_is_still_read() {
 }
 
 #[test]
+fn independent_loops_run_side_by_side() {
+    check(0, EXACT, |case| {
+        let x = case.input(F32, &[40, 9]);
+        let halving = |start, trips| {
+            repeat(case, trips, &[start], |_, s| vec![(s[0] + x).reverse(&[0]) * 0.5])[1]
+        };
+        let first = halving(x.abs(), 300);
+        let (after_first, second) = (first.reverse(&[1]) + 1.0, halving(-x, 200));
+        vec![halving(after_first * second, 3), first]
+    });
+}
+
+#[test]
 fn routines_follow_their_indices() {
     for seed in 0..20 {
         check(seed, EXACT, |case| {

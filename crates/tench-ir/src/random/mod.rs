@@ -110,3 +110,12 @@ pub fn tensor(rng: &mut Rng, dtype: DType, shape: &[usize], extremes: bool) -> T
     wide.and_then(|wide| Tensor::from_bytes(dtype, shape, convert(&wide, part)?.bytes()))
         .expect("a small tensor of a plain dtype")
 }
+
+/// The seeds that `TENCH_SEEDS=FIRST..END` names, or else the usual ones.
+pub fn seeds(usual: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("TENCH_SEEDS") else { return usual };
+    let bounds = range
+        .split_once("..")
+        .and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    bounds.expect("TENCH_SEEDS is FIRST..END")
+}

@@ -1,16 +1,8 @@
 //! Properties of random programs. `TENCH_SEEDS=FIRST..END` picks other seeds.
 
-use std::ops::Range;
-
 use tench_ir::{BinaryOp, Op, Program, evaluate, random, verify};
 use tench_passes::optimize;
 use tench_tensor::DType;
-
-fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("TENCH_SEEDS") else { return 0..150 };
-    let (first, end) = range.split_once("..").expect("TENCH_SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 pub fn assert_legal(program: &Program) {
     for node in &program.nodes {
@@ -42,7 +34,7 @@ pub fn assert_legal(program: &Program) {
 
 #[test]
 fn optimizing_keeps_results_and_guards() {
-    for seed in seeds() {
+    for seed in random::seeds(0..150) {
         let case = random::case(seed);
         let before = &case.program;
         let after = optimize(before.clone(), &mut |_, _| {})
@@ -61,7 +53,7 @@ fn optimizing_keeps_results_and_guards() {
 
 #[test]
 fn text_parses_back() {
-    for seed in seeds() {
+    for seed in random::seeds(0..150) {
         let case = random::case(seed);
         verify(&case.program).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let text = case.program.to_string();
