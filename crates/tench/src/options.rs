@@ -70,7 +70,7 @@ impl FromStr for Isa {
 #[must_use]
 pub struct LoadOptions {
     threads: Option<usize>,
-    tags: Option<Vec<String>>,
+    tags: Vec<String>,
     isa: Option<Isa>,
 }
 
@@ -86,9 +86,9 @@ impl LoadOptions {
         LoadOptions { threads: Some(threads), ..self }
     }
 
-    /// The tags of the SavedModel's meta graph to load. By default, `serve`.
+    /// The tags of the SavedModel's meta graph to load. By default, `serve`, or the only one.
     pub fn tags<S: Into<String>>(self, tags: impl IntoIterator<Item = S>) -> LoadOptions {
-        LoadOptions { tags: Some(tags.into_iter().map(Into::into).collect()), ..self }
+        LoadOptions { tags: tags.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// The code path. By default, the one that `TENCH_ISA` names, or else the CPU's best.
@@ -125,7 +125,7 @@ impl LoadOptions {
     }
 
     fn wanted_tags(&self) -> Vec<&str> {
-        self.tags.as_ref().map_or(vec!["serve"], |tags| tags.iter().map(String::as_str).collect())
+        self.tags.iter().map(String::as_str).collect()
     }
 
     fn start(&self, source: tench_graph::Model) -> Result<Model> {

@@ -22,7 +22,10 @@ pub fn tag_sets(saved: &SavedModel) -> Vec<Vec<String>> {
 }
 
 pub fn choose(mut saved: SavedModel, tags: &[&str]) -> Result<MetaGraphDef> {
-    let sets = tag_sets(&saved);
+    if tags.is_empty() && saved.meta_graphs.len() == 1 {
+        return Ok(saved.meta_graphs.remove(0));
+    }
+    let (sets, tags) = (tag_sets(&saved), if tags.is_empty() { &["serve"] } else { tags });
     let wanted: BTreeSet<&str> = tags.iter().copied().collect();
     let matches = |set: &Vec<String>| wanted == set.iter().map(String::as_str).collect();
     if let Some(at) = sets.iter().position(matches) {

@@ -55,6 +55,7 @@ pub struct Asset {
 
 impl Model {
     /// Loads a SavedModel's meta graph with exactly these tags, or a bare graph, which has none.
+    /// No tags stand for `serve`, or for the only meta graph.
     pub fn load(path: &Path, tags: &[&str]) -> Result<Model> {
         Model::from_file(ModelFile::open(path)?, tags)
     }

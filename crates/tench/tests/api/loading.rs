@@ -88,6 +88,18 @@ fn wrong_options_are_refused() {
 }
 
 #[test]
+fn without_tags_the_only_meta_graph_is_loaded_or_else_serve() {
+    let load = |tags: &[&str]| {
+        let meta = |tag| format!("meta_graphs {{ meta_info_def {{ tags: '{tag}' }} }}");
+        let text = String::from_iter(tags.iter().map(meta));
+        LoadOptions::new().load_files([("saved_model.pbtxt", text)])
+    };
+    load(&["train"]).unwrap();
+    load(&["train", "serve"]).unwrap();
+    assert_fails(load(&["train", "eval"]), Code::NotFound, &["{serve}", "{train}, {eval}"]);
+}
+
+#[test]
 fn without_a_checkpoint_variables_stay_uninitialised() {
     let model = load_with(INDEX, None).unwrap();
     assert!(model.notices()[0].contains(INDEX));
