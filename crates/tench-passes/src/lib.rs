@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod checks;
+mod columns;
 mod loop_state;
 mod rebuild;
 mod rewriter;

@@ -65,15 +65,17 @@ fn equal_parts(program: &Program, starts: &[Value], state: &[Value], body: &Bloc
     distinct
 }
 
-/// Whether a scalar part of the state goes up or down by one on each trip.
-pub(crate) fn is_counter(program: &Program, part: Value, next: Value) -> bool {
-    let is_one = |value: Value| match &program[value].op {
-        Op::Const(step) => step.rank() == 0 && matches!(step.integer_at(0), Some(1 | -1)),
-        _ => false,
+/// The step of a scalar part of the state that goes up or down by one on each trip.
+pub(crate) fn counter_step(program: &Program, part: Value, next: Value) -> Option<i64> {
+    let step = |from: Value, by: Value| match &program[by].op {
+        Op::Const(step) if from == part && step.rank() == 0 => {
+            step.integer_at(0).filter(|step| matches!(step, 1 | -1))
+        }
+        _ => None,
     };
     match (&program[next].op, &program[next].args[..]) {
-        (Op::Binary(BinaryOp::Add), &[a, b]) => a == part && is_one(b) || b == part && is_one(a),
-        (Op::Binary(BinaryOp::Sub), &[a, b]) => a == part && is_one(b),
-        _ => false,
+        (Op::Binary(BinaryOp::Add), &[a, b]) => step(a, b).or(step(b, a)),
+        (Op::Binary(BinaryOp::Sub), &[a, b]) => step(a, b).map(|step| -step),
+        _ => None,
     }
 }

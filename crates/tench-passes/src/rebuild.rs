@@ -4,6 +4,7 @@ use tench_ir::{Block, Builder, Expr, Node, Op, Program, Value};
 use tench_tensor::Result;
 
 use crate::checks::Checks;
+use crate::columns::Columns;
 use crate::loop_state::{self, Part};
 use crate::rewriter::Rewriter;
 use crate::rules::Rule;
@@ -16,6 +17,7 @@ pub(crate) fn rebuild(old: &Program, rules: &'static [&'static [Rule]]) -> Resul
         builder: &builder,
         rewriter: Rewriter::new(rules),
         checks: Checks::default(),
+        columns: Columns::find(old),
         users: count_users(old),
         copies: vec![Value(u32::MAX); old.nodes.len()],
         results: Default::default(),
@@ -41,6 +43,7 @@ struct Rebuild<'a> {
     builder: &'a Builder,
     rewriter: Rewriter,
     checks: Checks,
+    columns: Columns,
     users: Vec<u32>,
     /// What stands for each old node.
     copies: Vec<Value>,
@@ -79,6 +82,12 @@ impl<'a> Rebuild<'a> {
     }
 
     fn plain(&mut self, value: Value, node: &Node) {
+        let copy = |old: Value| self.builder.expr(self.copies[old.index()]);
+        if let Some(lifted) = self.columns.lift(value, node, &copy) {
+            self.rewriter.changed = true;
+            let copy = self.rewriter.settle(lifted);
+            return self.set_copy(value, copy);
+        }
         let mut node = node.clone();
         node.args.iter_mut().for_each(|arg| *arg = self.copies[arg.index()]);
         if node.op.is_effect() {
@@ -128,13 +137,20 @@ impl<'a> Rebuild<'a> {
 
         let mut open = b.begin_loop(&narrow(&initial));
         let current: Vec<_> = open.state().iter().map(|&part| b.expr(part)).collect();
-        for ((&old, &next), copy) in state.iter().zip(&body.results).zip(widen(&current)) {
-            self.set_copy(old, copy);
-            if loop_state::is_counter(self.old, old, next) {
+        let mut rising = Vec::new();
+        for (part, copy) in widen(&current).into_iter().enumerate() {
+            self.set_copy(state[part], copy);
+            if let Some(step) = loop_state::counter_step(self.old, state[part], body.results[part])
+            {
                 self.rewriter.mark_counter(copy);
+                rising.extend((step > 0).then_some((copy, initial[part])));
             }
         }
-        b.begin_body(&mut open, self.block(condition)[0]);
+        let continues = self.block(condition)[0];
+        b.begin_body(&mut open, continues);
+        for (counter, start) in rising {
+            self.checks.enter_body(counter, start, continues);
+        }
         let next = narrow(&self.block(body));
         b.set_origin(node.origin.clone());
         widen(&b.end_loop(open, &next))

@@ -3,8 +3,19 @@
 use super::generator::{Generator, Sample, Step};
 use crate::{BinaryOp, Dim};
 
-pub(super) const STEPS: &[Step] =
-    &[broadcast, reshape, transpose, slice, slice, dynamic_window, concat, pad, gather, scatter];
+pub(super) const STEPS: &[Step] = &[
+    broadcast,
+    reshape,
+    transpose,
+    slice,
+    slice,
+    dynamic_window,
+    concat,
+    pad,
+    gather,
+    scatter,
+    columns,
+];
 
 fn broadcast<'b>(g: &mut Generator<'b>) -> Option<Sample<'b>> {
     let x = g.pick(|x| x.expr.rank() < 5)?;
@@ -121,4 +132,17 @@ fn scatter<'b>(g: &mut Generator<'b>) -> Option<Sample<'b>> {
     } else {
         result
     })
+}
+
+/// The same op on each column, and the columns stacked again along another axis.
+fn columns<'b>(g: &mut Generator<'b>) -> Option<Sample<'b>> {
+    let x = g.any()?;
+    let (axis, target) = (g.axis(x)?, g.axis(x)?);
+    let count = x.expr.dim(axis).as_usize().filter(|count| (1..20).contains(count))?;
+    let other = g.typed(x.expr.dtype(), &[])?;
+    let column = |index| {
+        let column = x.expr.slice_axis(axis, index, 1).squeeze(&[axis]);
+        if x.is_exact() { column.ne(1).select(column, other.expr) } else { column }
+    };
+    Some(x.mixed(other, g.builder.stack(&(0..count).map(column).collect::<Vec<_>>(), target)))
 }

@@ -12,6 +12,8 @@ rules![
     compute_before_broadcast,
     neutral_operand,
     absorbing_operand,
+    repeated_operand,
+    negation_into_factor,
     divide_by_power_of_two,
     small_power,
     double_negation,
@@ -76,6 +78,22 @@ fn absorbing_operand<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Ex
         _ => return None,
     };
     either_order([root.arg(0), root.arg(1)], |_, c| (splat_number(c)? == absorbing).then_some(c))
+}
+
+/// `x & x`, `x | x`, `max(x, x)` and `min(x, x)` are `x`.
+fn repeated_operand<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    use BinaryOp::{And, Max, Min, Or};
+    require(matches!(node.op, Op::Binary(And | Or | Max | Min)) && node.args[0] == node.args[1])?;
+    Some(root.arg(0))
+}
+
+/// `-x * c` is `x * -c`, where `c` is known before the call.
+fn negation_into_factor<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Binary(BinaryOp::Mul)))?;
+    either_order([root.arg(0), root.arg(1)], |negated, factor| {
+        require(negated.node().op == Op::Unary(UnaryOp::Neg) && !f.is_fixed(negated))?;
+        f.is_fixed(Stretched::of(factor).source).then(|| negated.arg(0) * -factor)
+    })
 }
 
 /// A float `x / 2^n` is `x * 2^-n`, while both factors are normal numbers in every float dtype.

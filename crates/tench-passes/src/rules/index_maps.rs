@@ -13,11 +13,13 @@ rules![
     broadcast_of_view,
     transpose_of_unit_axes,
     transpose_of_view,
+    transpose_of_concat,
     slice_of_view,
     slice_of_concat,
     known_dynamic_slice,
     whole_update,
     gather_of_one,
+    gather_before_broadcast,
     flat_concat,
     pad_of_nothing,
 ];
@@ -107,6 +109,16 @@ fn transpose_of_view<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Ex
     Some(x.core().transpose(&order).broadcast(&node.ty.dims, &axes))
 }
 
+/// A concatenation copies its parts anyway, so it can write whole rows in their transposed order.
+fn transpose_of_concat<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    let Op::Transpose { order } = &node.op else { return None };
+    let Op::Concat { axis } = root.arg(0).node().op else { return None };
+    require(f.has_one_user(root.arg(0)) && order.last() == Some(&(order.len() - 1)))?;
+    let parts: Vec<_> = root.arg(0).args().iter().map(|part| part.transpose(order)).collect();
+    let joined = root.builder().concat(&parts, order.iter().position(|&from| from == axis)?);
+    Some(joined.reshape(&node.ty.dims))
+}
+
 /// A slice of everything is its operand, two slices are one, and `slice(broadcast(x))` is
 /// `broadcast(slice(x))`.
 fn slice_of_view<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
@@ -151,6 +163,7 @@ fn slice_of_concat<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr
             return Some(part.slice(&starts, sizes, steps));
         }
         starts[axis] = &starts[axis] - part.dim(axis);
+        require(root.builder().example(&starts[axis]) >= 0)?;
     }
     None
 }
@@ -182,6 +195,15 @@ fn gather_of_one<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'
     let (x, index) = (root.arg(0), root.arg(1));
     require(index.element_count().is(1) && root.builder().proves_at_most(1, x.dim(axis)))?;
     Some(x.dynamic_slice(&[axis], &[index.reshape(&[])], &[Dim::ONE]).reshape(&node.ty.dims))
+}
+
+/// Indices that a broadcast repeats are looked up once.
+fn gather_before_broadcast<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    let Op::Gather { axis, batch_axes: 0 } = node.op else { return None };
+    let (indices, end) = (Stretched::of_broadcast(root.arg(1))?, axis + root.arg(1).rank());
+    let picks = indices.axes.iter().map(|pick| axis + pick);
+    let axes: Vec<usize> = (0..axis).chain(picks).chain(end..node.ty.rank()).collect();
+    Some(root.arg(0).gather(indices.core(), axis, 0).broadcast(&node.ty.dims, &axes))
 }
 
 /// A concatenation drops its empty parts, and takes in the parts of a short one that only it reads.

@@ -1,14 +1,14 @@
 //! Folds per-channel arithmetic, such as batch normalization, into the weights of the product or
-//! convolution before it. These rules change rounding, so they leave 16-bit floats alone.
+//! convolution beside it. These rules change rounding, so they leave 16-bit floats alone.
 
 use tench_ir::{BinaryOp, Expr, Node, Op};
 use tench_tensor::DType;
 
-use super::patterns::{as_binary, either_order, per_channel, regrouped_rows};
+use super::patterns::{as_binary, either_order, per_channel, regrouped_rows, splat_number};
 use super::{require, rules};
 use crate::rewriter::Rewriter;
 
-rules![scale_into_weights, shift_into_bias];
+rules![scale_into_weights, shift_into_bias, input_scale_into_weights];
 
 /// `product + bias`, perhaps reshaped, of which nothing else reads any step.
 struct Affine<'b> {
@@ -76,4 +76,21 @@ fn shift_into_bias<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr
         BinaryOp::Add => either_order([root.arg(0), root.arg(1)], fold),
         _ => fold(root.arg(0), root.arg(1)),
     }
+}
+
+/// `(x * s) @ w` is `x @ (s * w)`, and likewise for division by a constant.
+fn input_scale_into_weights<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Dot | Op::Conv { groups: 1, .. }) && is_precise(node))?;
+    let (input, weights) = (root.arg(0), root.arg(1));
+    let scaled = regrouped_rows(input).unwrap_or(input);
+    require(f.is_fixed(weights) && !f.is_fixed(input))?;
+    require(f.has_one_user(input) && f.has_one_user(scaled))?;
+    let (x, weights) = match as_binary(scaled, BinaryOp::Div) {
+        Some([x, by]) => (x, weights / splat_number(by).filter(|by| (1e-9..1e9).contains(by))?),
+        None => either_order(as_binary(scaled, BinaryOp::Mul)?, |x, scale| {
+            let scale = fixed_per_channel(f, scale)?;
+            Some((x, weights * scale.expand(scale.rank())))
+        })?,
+    };
+    Some(root.builder().emit(node.op.clone(), &[x.reshape(&input.dims()), weights], root.ty()))
 }

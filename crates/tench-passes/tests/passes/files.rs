@@ -74,4 +74,4 @@ macro_rules! files {
     )+};
 }
 
-files!(algebra, control, index_maps, legalize, products, recurrent, weights);
+files!(algebra, columns, control, index_maps, legalize, products, recurrent, weights);
