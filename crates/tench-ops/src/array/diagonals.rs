@@ -71,7 +71,9 @@ struct Band {
 impl Band {
     /// From the input `k` of this number. The first version of each op has none.
     fn of(cx: &Lowering, input: usize) -> Lowered<Band> {
-        let k = cx.all_inputs()?.get(input).map_or(Ok(vec![0]), |&k| cx.ints_of(k))?;
+        let given = cx.all_inputs()?.get(input).copied();
+        ensure!(given.is_none_or(|k| k.rank() <= 1), "k must be a scalar or a vector");
+        let k = given.map_or(Ok(vec![0]), |k| cx.ints_of(k))?;
         let (&[low @ high] | &[low, high]) = &k[..] else {
             bail!(InvalidArgument, "k must have one or two elements, got {k:?}");
         };
@@ -135,9 +137,10 @@ fn matrix_diag<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let least = [&longest - band.high.min(0), &longest + band.low.max(0)];
     let (mut asked, mut filler) = ([None, None], packed.like(0));
     if let [_, _, rows, columns, padding] = cx.all_inputs()?[..] {
-        let sides = [cx.dim_of("num_rows", rows)?, cx.dim_of("num_cols", columns)?];
+        let sides = [cx.strict_dim_of("num_rows", rows)?, cx.strict_dim_of("num_cols", columns)?];
         asked = sides.map(|side| (!b.is_equal(&side, -1)).then_some(side));
-        filler = single("padding_value", padding)?;
+        expect_rank("padding_value", padding, 0)?;
+        filler = padding;
     }
     let sides = match asked {
         [None, None] => [0, 1].map(|_| least[0].max(&least[1])),

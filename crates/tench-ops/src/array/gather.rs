@@ -20,7 +20,8 @@ fn gather<'a>(cx: &Lowering<'a>, x: Expr<'a>, axis: Option<Expr<'a>>) -> Lowered
         None => axis_index(batch_axes, x.rank())?,
     };
     // TensorFlow does not look at the indices of empty slices.
-    if !cx.builder().is_equal(Dim::product(&x.dims()[axis + 1..]), 0) {
+    let (b, dims) = (cx.builder(), x.dims());
+    if !b.is_equal(Dim::product(&dims[axis + 1..]), 0) && !b.unify(Dim::product(&dims[..axis]), 0) {
         indices = indices.check_range("indices", x.dim(axis));
     }
     cx.outputs([x.gather(indices, axis, batch_axes as usize)])

@@ -78,8 +78,9 @@ fn float_count<'a>(cx: &Lowering<'a>, arguments: [Expr<'a>; 3]) -> Lowered<Dim> 
 
 fn lin_space<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let (b, [start, stop, count]) = (cx.builder(), cx.inputs()?);
-    let (start, stop, count) =
-        (single("start", start)?, single("stop", stop)?, cx.dim_of("num", count)?);
+    expect_rank("start", start, 0)?;
+    expect_rank("stop", stop, 0)?;
+    let count = cx.strict_dim_of("num", count)?;
     ensure!(at_most(b, 1, &count), "num must be positive, got {}", b.example(&count));
     let (last, index) = ((&count - 1).max(1), b.iota(DType::I64, &[count], 0));
     let values = start + index.convert(start.dtype()) * ((stop - start) / &last);

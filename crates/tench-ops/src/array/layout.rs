@@ -35,7 +35,8 @@ fn concat<'a>(cx: &Lowering<'a>, inputs: Option<(&Expr<'a>, &[Expr<'a>])>) -> Lo
     let Some((&axis, parts @ [first, ..])) = inputs else {
         bail!(InvalidArgument, "there is nothing to concatenate");
     };
-    cx.outputs([cx.builder().concat(parts, cx.axis_of(axis, first.rank())?)])
+    let axis = axis_index(cx.int_of("the axis", axis)?, first.rank())?;
+    cx.outputs([cx.builder().concat(parts, axis)])
 }
 
 fn pack<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
@@ -72,7 +73,7 @@ fn split<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
 
 fn split_unevenly<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let (b, [x, lengths, axis]) = (cx.builder(), cx.inputs()?);
-    let axis = cx.axis_of(axis, x.rank())?;
+    let axis = axis_index(cx.int_of("split_dim", axis)?, x.rank())?;
     let mut lengths = cx.vector_of("size_splits", lengths, part_count(cx, "num_split")?)?;
     let asked = b.examples(&lengths);
     if let Some(rest) = lengths.iter().position(|length| b.unify(length, -1)) {

@@ -72,7 +72,10 @@ fn missing_size(x: Expr, others: &[Dim]) -> Option<Dim> {
 
 fn expand_dims<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let [x, axis] = cx.inputs()?;
-    cx.outputs([x.expand(cx.axis_of(axis, x.rank() + 1)?)])
+    let [axis] = cx.ints_of(axis)?[..] else {
+        bail!(InvalidArgument, "the axis must be one number, got shape {:?}", axis.example_shape());
+    };
+    cx.outputs([x.expand(axis_index(axis, x.rank() + 1)?)])
 }
 
 fn squeeze<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {

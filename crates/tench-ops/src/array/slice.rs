@@ -235,6 +235,9 @@ fn strided_slice_gradient<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
 fn strided_slice_update<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let (x, values) = (cx.input(0)?, cx.input(4)?);
     let part = strided_part(cx, &x.dims())?;
+    if cx.builder().unify(Dim::product(&part.dims), 0) {
+        return cx.outputs([x]);
+    }
     // As in NumPy, the values may have more leading axes of size 1 than the part.
     let extra = Vec::from_iter(0..values.rank().saturating_sub(part.dims.len()));
     cx.outputs([part.write(x, values.squeeze(&extra).broadcast_to(&part.dims))])

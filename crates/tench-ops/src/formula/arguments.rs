@@ -77,13 +77,19 @@ impl<'a> Lowering<'a> {
         Ok(self.dims_of(x)?.remove(0))
     }
 
+    /// Like [`Lowering::dim_of`], for an op that refuses a vector of one element.
+    pub(crate) fn strict_dim_of(&self, name: &str, x: Expr<'a>) -> Lowered<Dim> {
+        expect_rank(name, x, 0)?;
+        self.dim_of(name, x)
+    }
+
     /// The value of an integer scalar, pinned.
     pub(crate) fn int_of(&self, name: &str, x: Expr<'a>) -> Lowered<i64> {
         Ok(self.builder().pin(self.dim_of(name, x)?))
     }
 
     pub(crate) fn axis_of(&self, x: Expr<'a>, rank: usize) -> Lowered<usize> {
-        Ok(axis_index(self.int_of("the axis", x)?, rank)?)
+        Ok(axis_index(self.builder().pin(self.strict_dim_of("the axis", x)?), rank)?)
     }
 
     /// The elements of an integer vector that must have `length` of them.

@@ -121,7 +121,13 @@ fn clip<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     for bound in [low, high].into_iter().filter(|bound| bound.rank() > 0) {
         expect_shape("a bound that is not a scalar", bound, &x.dims())?;
     }
-    cx.outputs([x.min(high).max(low)])
+    let clipped = |part: fn(Expr<'a>) -> Expr<'a>| part(x).min(part(high)).max(part(low));
+    let is_complex = x.dtype().is_complex();
+    cx.outputs([if is_complex {
+        clipped(Expr::real).complex(clipped(Expr::imag))
+    } else {
+        clipped(|x| x)
+    }])
 }
 
 /// The condition is a scalar, has the values' shape, or picks whole rows.

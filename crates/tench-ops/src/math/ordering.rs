@@ -6,7 +6,7 @@ pub(super) const OPS: &[Op] = &[
     Op::lowered("ArgMax", |cx| arg_extreme(cx, BinaryOp::Max)),
     Op::lowered("ArgMin", |cx| arg_extreme(cx, BinaryOp::Min)),
     Op::lowered("TopK", |cx| top_k(cx, cx.attr::<i64>("k")?.into())),
-    Op::lowered("TopKV2", |cx| top_k(cx, scalar_input(cx, "k", 1)?)),
+    Op::lowered("TopKV2", |cx| top_k(cx, cx.strict_dim_of("k", cx.input(1)?)?)),
     Op::lowered("InTopK", |cx| in_top_k(cx, cx.builder().scalar(DType::I64, cx.attr::<i64>("k")?))),
     Op::lowered("InTopKV2", |cx| in_top_k(cx, cx.input(2)?)),
     Op::lowered("NthElement", nth_element),
@@ -14,12 +14,6 @@ pub(super) const OPS: &[Op] = &[
     Op::lowered("UpperBound", |cx| bound(cx, |entry, value| !value.lt(entry))),
     Op::lowered("Bucketize", bucketize),
 ];
-
-fn scalar_input(cx: &Lowering, name: &str, index: usize) -> Lowered<Dim> {
-    let x = cx.input(index)?;
-    expect_rank(name, x, 0)?;
-    cx.dim_of(name, x)
-}
 
 /// The first position of the extreme. NaN never wins.
 fn arg_extreme<'a>(cx: &Lowering<'a>, op: BinaryOp) -> Lowered<Outputs> {
@@ -57,7 +51,7 @@ fn in_top_k<'a>(cx: &Lowering<'a>, k: Expr<'a>) -> Lowered<Outputs> {
 }
 
 fn nth_element<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
-    let (x, n) = (cx.input(0)?, scalar_input(cx, "n", 1)?);
+    let (x, n) = (cx.input(0)?, cx.strict_dim_of("n", cx.input(1)?)?);
     expect_min_rank("the input", x, 1)?;
     ensure!(at_most(cx.builder(), 0, &n), "n must not be negative");
     let last = x.rank() - 1;

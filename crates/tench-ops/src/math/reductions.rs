@@ -41,7 +41,7 @@ fn running<'a>(
     scan: fn(Expr<'a>, usize) -> Expr<'a>,
 ) -> Lowered<Outputs> {
     let [x, axis] = cx.inputs()?;
-    expect_rank("the axis", axis, 0)?;
+
     let axis = cx.axis_of(axis, x.rank())?;
     let reversed: &[usize] = if cx.attr_or("reverse", false)? { &[axis] } else { &[] };
     let mut totals = scan(x.widened().reverse(reversed), axis);

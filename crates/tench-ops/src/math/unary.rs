@@ -37,7 +37,7 @@ pub(super) const OPS: &[Op] = &[
     Op::lowered("Real", |cx| unary(cx, Expr::real)),
     Op::lowered("Reciprocal", |cx| unary(cx, |x| 1.0 / x)),
     Op::lowered("Rint", |cx| unary(cx, Expr::round)),
-    Op::lowered("Round", |cx| unary(cx, |x| if x.dtype().is_integer() { x } else { x.round() })),
+    Op::lowered("Round", |cx| unary(cx, round)),
     Op::lowered("Rsqrt", |cx| unary(cx, Expr::rsqrt)),
     Op::lowered("Sigmoid", |cx| unary(cx, Expr::logistic)),
     Op::lowered("Sign", |cx| unary(cx, Expr::sign)),
@@ -66,6 +66,11 @@ fn gradient<'a>(cx: &Lowering<'a>, f: fn(Expr<'a>, Expr<'a>) -> Expr<'a>) -> Low
 
 fn reciprocal_gradient<'a>(y: Expr<'a>, dy: Expr<'a>) -> Expr<'a> {
     (-dy * y.conj().square()).only_where(dy.ne(0))
+}
+
+/// TensorFlow's kernel gives zeros for integers, which `tf.round` never sends to it.
+fn round(x: Expr) -> Expr {
+    if x.dtype().is_integer() { x.full_like(0) } else { x.round() }
 }
 
 fn check_numerics<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {

@@ -137,7 +137,7 @@ fn forward<'a>(cx: &Lowering<'a>, kind: Kind) -> Lowered<Outputs> {
     let conv = Convolution::new(cx, kind, x.dims(), &filter.dims())?;
     let Sliding { windows, positions, .. } = &conv.sliding;
     let filter = filter.widened().reshape(&conv.filter_dims());
-    let y = x.widened().conv(filter, windows, positions, conv.groups);
+    let y = conv.sliding.centred(cx, x)?.widened().conv(filter, windows, positions, conv.groups);
     cx.outputs([cx.in_data_format(y.convert(given.dtype()))?])
 }
 

@@ -61,6 +61,8 @@ fn batch_norm<'a>(cx: &Lowering<'a>, outputs: usize) -> Lowered<Outputs> {
     let share = f64::from(cx.attr_or("exponential_avg_factor", 1f32)?);
     let vectors =
         [("scale", scale), ("offset", offset), ("mean", old_mean), ("variance", old_variance)];
+    expect_rank("mean", old_mean, 1)?;
+    expect_rank("variance", old_variance, 1)?;
     let reads_old = !is_training || share != 1.0;
     let (axis, others) = batch_norm_axes(cx, given, &vectors[..if reads_old { 4 } else { 2 }])?;
 

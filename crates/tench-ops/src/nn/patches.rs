@@ -25,6 +25,7 @@ fn extract<'a>(cx: &Lowering<'a>, rank: usize) -> Lowered<Outputs> {
     let [x] = cx.inputs()?;
     let sizes = PerAxis::required(cx, "ksizes", rank)?.spatial("ksizes", Code::Unimplemented)?;
     let sliding = sliding(cx, x, &sizes)?;
+    let x = sliding.centred(cx, x)?;
     let dims = sliding.result_dims(sliding.taps() * sliding.channels());
     cx.outputs([sliding.patches(x, x.like(0)).reshape(&dims)])
 }

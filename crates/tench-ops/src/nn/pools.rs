@@ -68,7 +68,7 @@ fn max_pool<'a>(cx: &Lowering<'a>, rank: usize) -> Lowered<Outputs> {
         return cx.outputs([cx.in_data_format(grouped.reduce(BinaryOp::Max, &[4]))?]);
     }
     let (x, sliding) = pooled_input(cx, rank)?;
-    let maxima = x.pool(BinaryOp::Max, &sliding.windows, &sliding.positions);
+    let maxima = sliding.centred(cx, x)?.pool(BinaryOp::Max, &sliding.windows, &sliding.positions);
     // TensorFlow's 2-D kernel starts from the lowest finite value.
     let maxima = if rank == 4 { maxima.max(x.finite_limit(false)) } else { maxima };
     cx.outputs([cx.in_data_format(maxima)?])
@@ -157,7 +157,8 @@ fn averaged<'a>(cx: &Lowering<'a>, totals: Expr<'a>, sliding: &Sliding) -> Resul
 
 fn average_pool<'a>(cx: &Lowering<'a>, rank: usize) -> Lowered<Outputs> {
     let (x, sliding) = pooled_input(cx, rank)?;
-    let totals = x.widened().pool(BinaryOp::Add, &sliding.windows, &sliding.positions);
+    let totals =
+        sliding.centred(cx, x)?.widened().pool(BinaryOp::Add, &sliding.windows, &sliding.positions);
     cx.outputs([cx.in_data_format(averaged(cx, totals, &sliding)?.convert(x.dtype()))?])
 }
 

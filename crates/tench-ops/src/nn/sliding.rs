@@ -92,6 +92,23 @@ impl Sliding {
         Ok(Sliding { windows, positions, image })
     }
 
+    /// `x` from its first window on. Where `SAME` with long strides leaves elements over,
+    /// TensorFlow's forward 3-D kernels skip half of them at the start.
+    pub fn centred<'a>(&self, cx: &Lowering, mut x: Expr<'a>) -> Result<Expr<'a>> {
+        if self.windows.len() != 3 || cx.attr::<&str>("padding")? != "SAME" {
+            return Ok(x);
+        }
+        for (axis, Window { size, stride, dilation, .. }) in self.windows.iter().enumerate() {
+            if *stride > size + 1 && *dilation == 1 {
+                let (length, covered) =
+                    (x.dim(axis + 1), (&self.positions[axis] - 1) * *stride + *size);
+                let skipped = (&length - covered).max(0).floor_div(2).min(&length);
+                x = x.slice_axis(axis + 1, &skipped, length - &skipped);
+            }
+        }
+        Ok(x)
+    }
+
     pub fn result_dims(&self, channels: impl Into<Dim>) -> Vec<Dim> {
         [&self.image[..1], &self.positions, &[channels.into()]].concat()
     }

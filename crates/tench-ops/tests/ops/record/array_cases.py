@@ -17,7 +17,7 @@ def shapes() -> None:
     for target in [[-1, 3], [0, -1], [-1, 0, 2], [5, 0], [2, -1]]:
         case("Reshape", count(0, 6), target)
     case("Reshape", count(1, 1), [])
-    for axis in [0, -1, [1], 3, -4]:
+    for axis in [0, -1, [1], [[1]], 3, -4]:
         case("ExpandDims", count(2, 2), axis)
     for axes in [[], [0], [-1, 0], [1], [3]]:
         case("Squeeze", count(1, 2, 1), axis=axes)
@@ -173,7 +173,8 @@ def slices() -> None:
         span = [begin, 1], [end, 2], [step, 1]
         case("StridedSliceGrad", [4, 2], *span, count(2), shrink_axis_mask=2)
         case("TensorStridedSliceUpdate", count(4, 2), *span, -count(2), shrink_axis_mask=2)
-    case("TensorStridedSliceUpdate", count(3, 2), [1], [3], [1], -count(2))
+    for end in [3, 1]:
+        case("TensorStridedSliceUpdate", count(3, 2), [1], [end], [1], -count(2))
 
 
 def gathers() -> None:

@@ -21,6 +21,7 @@ def unary() -> None:
     case("Angle", rand(3, dtype=np.complex128), Tout=tf.float64)
     for op in ["Abs", "Neg", "Sign", "Square", "Invert", "PopulationCount"]:
         case(op, np.int8([-128, -3, 0, 100]))
+    case("Round", [1, -2])
     case("Exp", rand(3, dtype=np.float16))
     case("Tanh", rand(3, dtype=bf16))
     case("Exp", rand(0, 2))
@@ -101,6 +102,7 @@ def binary() -> None:
     case("ClipByValue", [1.0, 5.0], 4.0, [2.0, 2.0])
     case("ClipByValue", [1.0, 5.0], [4.0, 4.0], 2.0)
     case("ClipByValue", rand(2, 2), rand(2), 1.0)
+    case("ClipByValue", np.complex64([3 - 2j, 1j]), np.complex64(1 - 1j), np.complex64(2 + 2j))
     for op in ["Select", "SelectV2"]:
         for condition in [(2, 2), (2,), (), (3,), (1, 2)]:
             case(op, rand(*condition, dtype=bool), rand(2, 2), rand(2, 2))
@@ -132,7 +134,7 @@ def reductions() -> None:
         case(op, [[True, True], [True, False], [False, False]], 1)
         case(op, rand(0, 2, dtype=bool), 0, keep_dims=True)
     for op in ["ArgMax", "ArgMin"]:
-        for axis in [0, -1, 2]:
+        for axis in [0, -1, 2, [0]]:
             case(op, rand(3, 4), axis)
         case(op, rand(5, 2), -1)
         case(op, [[1, 3, 3, 1], [2, 2, 2, 2]], 1, output_type=tf.int32)

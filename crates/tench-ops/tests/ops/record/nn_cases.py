@@ -127,6 +127,11 @@ def convolutions() -> None:
             case(op, image // 9, element * 0, dy, **window)
         case("ExtractVolumePatches", count(1, 3, 2, 2, 1), ksizes=[1, 2, 2, 1, 1], **attrs)
     channels_first("Conv3D", x, kernel, **attrs)
+    sparse = {"strides": [1, 1, 5, 4, 1], "padding": "SAME"}
+    case("ExtractVolumePatches", count(1, 1, 4, 7, 1), ksizes=[1] * 5, **sparse)
+    case("Conv3D", count(1, 1, 4, 7, 1), count(1, 1, 1, 1, 1), **sparse)
+    for op in ["MaxPool3D", "AvgPool3D"]:
+        case(op, count(1, 1, 4, 7, 1), ksize=[1] * 5, **sparse)
 
 
 def pools() -> None:
