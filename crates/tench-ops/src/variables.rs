@@ -24,7 +24,7 @@ pub(crate) const OPS: &[Op] = &[
     Op::host("DestroyResourceOp", destroy).writes(),
 ];
 
-const fn on_ref(op: Op) -> Op {
+pub(crate) const fn on_ref(op: Op) -> Op {
     op.writes().takes_refs(1).gives_ref()
 }
 

@@ -1,5 +1,6 @@
 //! Ops that make, measure and move elements without arithmetic on them.
 
+mod assign;
 mod blocks;
 mod diagonals;
 mod gather;
@@ -12,6 +13,7 @@ mod slice;
 use crate::Op;
 
 pub(crate) const FAMILIES: &[&[Op]] = &[
+    assign::OPS,
     blocks::OPS,
     diagonals::OPS,
     gather::OPS,

@@ -8,32 +8,37 @@ pub(super) const OPS: &[Op] = &[
     Op::lowered("ScatterNdNonAliasingAdd", |cx| scatter(cx, cx.inputs()?, Some(BinaryOp::Add))),
     Op::lowered("TensorScatterUpdate", |cx| scatter(cx, cx.inputs()?, None)).moves(),
     Op::lowered("TensorScatterAdd", |cx| scatter(cx, cx.inputs()?, Some(BinaryOp::Add))),
-    Op::lowered("TensorScatterSub", |cx| scatter(cx, negated(cx.inputs()?), Some(BinaryOp::Add))),
+    Op::lowered("TensorScatterSub", |cx| scatter(cx, cx.inputs()?, Some(BinaryOp::Sub))),
     Op::lowered("TensorScatterMax", |cx| scatter(cx, cx.inputs()?, Some(BinaryOp::Max))),
     Op::lowered("TensorScatterMin", |cx| scatter(cx, cx.inputs()?, Some(BinaryOp::Min))),
     Op::lowered("InplaceUpdate", |cx| scatter_rows(cx, cx.inputs()?, None)).moves(),
     Op::lowered("InplaceAdd", |cx| scatter_rows(cx, cx.inputs()?, Some(BinaryOp::Add))),
-    Op::lowered("InplaceSub", |cx| scatter_rows(cx, negated(cx.inputs()?), Some(BinaryOp::Add))),
+    Op::lowered("InplaceSub", |cx| scatter_rows(cx, cx.inputs()?, Some(BinaryOp::Sub))),
     Op::lowered("UnsortedSegmentSum", |cx| segments(cx, BinaryOp::Add)),
     Op::lowered("UnsortedSegmentProd", |cx| segments(cx, BinaryOp::Mul)),
     Op::lowered("UnsortedSegmentMax", |cx| segments(cx, BinaryOp::Max)),
     Op::lowered("UnsortedSegmentMin", |cx| segments(cx, BinaryOp::Min)),
 ];
 
-fn negated([x, indices, updates]: [Expr; 3]) -> [Expr; 3] {
-    [x, indices, -updates]
-}
-
 /// `updates`, with the axes that it shares with `indices` as one.
-fn listed<'a>(updates: Expr<'a>, indices: Expr) -> Expr<'a> {
+pub(super) fn listed<'a>(updates: Expr<'a>, indices: Expr) -> Expr<'a> {
     updates.reshape(&[&[indices.element_count()], &updates.dims()[indices.rank()..]].concat())
 }
 
 fn scatter<'a>(
     cx: &Lowering<'a>,
-    [x, mut indices, updates]: [Expr<'a>; 3],
+    inputs: [Expr<'a>; 3],
     combine: Option<BinaryOp>,
 ) -> Lowered<Outputs> {
+    cx.outputs([scattered(cx, inputs, combine)?])
+}
+
+/// `x`, with each update combined into the slice that its tuple of indices names.
+pub(super) fn scattered<'a>(
+    cx: &Lowering<'a>,
+    [x, mut indices, updates]: [Expr<'a>; 3],
+    combine: Option<BinaryOp>,
+) -> Result<Expr<'a>> {
     let b = cx.builder();
     if indices.rank() == 1 && b.unify(indices.dim(0), 0) {
         indices = indices.expand(1);
@@ -44,7 +49,7 @@ fn scatter<'a>(
     expect_shape("the updates", updates, &[&picks.dims(), &table.dims()[1..]].concat())?;
     let adds_bools = combine == Some(BinaryOp::Add) && x.dtype() == DType::Bool;
     let combine = if adds_bools { Some(BinaryOp::Or) } else { combine };
-    cx.outputs([table.scatter(picks.flatten(), listed(updates, picks), combine).reshape(&x.dims())])
+    Ok(table.scatter(picks.flatten(), listed(updates, picks), combine).reshape(&x.dims()))
 }
 
 fn scatter_into_zeros<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {

@@ -232,13 +232,18 @@ fn strided_slice_gradient<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     cx.outputs([part.write(cx.builder().zeros(dy.dtype(), &dims), dy)])
 }
 
-fn strided_slice_update<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
-    let (x, values) = (cx.input(0)?, cx.input(4)?);
+fn strided_slice_update(cx: &Lowering) -> Lowered<Outputs> {
+    cx.outputs([with_slice_replaced(cx, cx.input(0)?)?])
+}
+
+/// `x`, with input 4 in the part that the node describes.
+pub(super) fn with_slice_replaced<'a>(cx: &Lowering<'a>, x: Expr<'a>) -> Lowered<Expr<'a>> {
+    let values = cx.input(4)?;
     let part = strided_part(cx, &x.dims())?;
     if cx.builder().unify(Dim::product(&part.dims), 0) {
-        return cx.outputs([x]);
+        return Ok(x);
     }
     // As in NumPy, the values may have more leading axes of size 1 than the part.
     let extra = Vec::from_iter(0..values.rank().saturating_sub(part.dims.len()));
-    cx.outputs([part.write(x, values.squeeze(&extra).broadcast_to(&part.dims))])
+    Ok(part.write(x, values.squeeze(&extra).broadcast_to(&part.dims)))
 }

@@ -1,16 +1,22 @@
 //! Lowers and runs single nodes, with no runtime around them.
 
+use std::cell::RefCell;
+
 use tench_ir::{Builder, Expr, Program, Value};
 use tench_ops::{Host, Lowered, Lowering, Resources, Setup, Stop, Trace, Traced, find_op};
 use tench_tensor::{Result, Tensor, bail};
 
 use crate::case::node;
 
-struct Given(Vec<Value>);
+/// A variable is given as its value, and what is assigned to it comes back as an output.
+struct Given {
+    inputs: Vec<Value>,
+    assigned: RefCell<Vec<Traced>>,
+}
 
 impl Trace for Given {
     fn input(&self, index: usize) -> Lowered<Traced> {
-        Ok(Traced::Tensor(self.0[index]))
+        Ok(Traced::Tensor(self.inputs[index]))
     }
 
     fn constant(&self, _: usize) -> Option<&Tensor> {
@@ -22,11 +28,12 @@ impl Trace for Given {
     }
 
     fn read(&self, index: usize) -> Lowered<Value> {
-        Ok(self.0[index])
+        Ok(self.inputs[index])
     }
 
-    fn assign(&self, _: usize, _: Value) -> Lowered<()> {
-        Err(Stop::Host)
+    fn assign(&self, _: usize, value: Value) -> Lowered<()> {
+        self.assigned.borrow_mut().push(Traced::Tensor(value));
+        Ok(())
     }
 
     fn follows_assignment(&self) -> bool {
@@ -37,7 +44,8 @@ impl Trace for Given {
 /// The outputs of `Op attr=value..`.
 pub fn lower<'b>(b: &'b Builder, head: &str, inputs: &[Expr]) -> Lowered<Vec<Expr<'b>>> {
     let node = node(head, inputs.len());
-    let given = Given(inputs.iter().map(|input| input.value()).collect());
+    let inputs = inputs.iter().map(|input| input.value()).collect();
+    let given = Given { inputs, assigned: RefCell::default() };
     let lowering = find_op(&node.op).expect(head).lower.ok_or(Stop::Host)?;
     let outputs = lowering(&Lowering::new(&node, b, &given));
     b.take_error()?;
@@ -45,7 +53,7 @@ pub fn lower<'b>(b: &'b Builder, head: &str, inputs: &[Expr]) -> Lowered<Vec<Exp
         Traced::Tensor(value) => b.expr(value),
         Traced::List(_) => panic!("{head} gave a list"),
     };
-    Ok(outputs?.into_iter().map(expr).collect())
+    Ok(outputs?.into_iter().chain(given.assigned.take()).map(expr).collect())
 }
 
 /// The program of one node, or `None` if it runs on the host. `enter` says what each input is to

@@ -24,7 +24,7 @@ macro_rules! families {
 
 families! {
     unary binary reductions products
-    shapes layouts diagonals slices gathers scatters
+    shapes layouts diagonals slices gathers scatters assignments
     activations normalisations convolutions pools resizes
 }
 

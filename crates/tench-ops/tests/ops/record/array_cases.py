@@ -2,7 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
-from recorder import NAN, case, channels_first, count, rand
+from recorder import NAN, case, channels_first, count, rand, variable_case
 
 
 def shapes() -> None:
@@ -226,4 +226,22 @@ def scatters() -> None:
         case(op, count(3, 2), [2, -3], rand(2, 2))
 
 
-FAMILIES = [shapes, layouts, diagonals, slices, gathers, scatters]
+def assignments() -> None:
+    for op in ["Update", "Add", "Sub", "Mul", "Div", "Min", "Max"]:
+        variable_case(f"ResourceScatter{op}", count(3, 2), [2, 0, 2], count(3, 2) / 2 + 1)
+        variable_case(f"ResourceScatter{op}", [70, 80], [[1], [1]], 3)
+    for op in ["Update", "Add", "Sub", "Min", "Max"]:
+        variable_case(f"ResourceScatterNd{op}", count(2, 2), [[1, 0], [0, 1]], [2.5, 2.5])
+    for indices, shape in [([3], (1, 2)), ([-1], (1, 2)), ([0], (2,)), (1, (2,)), ([], (0, 2))]:
+        variable_case("ResourceScatterAdd", count(3, 2), indices, rand(*shape))
+    variable_case("ResourceScatterDiv", [1, 2], [0], [0])
+    variable_case("ResourceScatterDiv", [1.0, 2.0], [0], [0.0])
+    variable_case("ResourceScatterNdAdd", count(2), [[2]], [1.0])
+    for values in [-count(2, 2), -count(2), -count(3)]:
+        variable_case("ResourceStridedSliceAssign", count(3, 2), [0], [3], [2], values)
+    for indices in [[1, 0], [0, 2]]:
+        variable_case("ResourceGather", count(2, 2), indices, dtype=tf.float32, batch_dims=1)
+        variable_case("ResourceGatherNd", count(2, 2), indices, dtype=tf.float32)
+
+
+FAMILIES = [assignments, shapes, layouts, diagonals, slices, gathers, scatters]

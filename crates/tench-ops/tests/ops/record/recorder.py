@@ -131,6 +131,19 @@ def case(
     _write(op, arrays, attrs, got if isinstance(got, str) else got[:outputs])
 
 
+def variable_case(op: str, initial: Any, *inputs: Any, **attrs: Any) -> None:
+    """Records a call whose first input is a variable. An op without outputs gives its new value."""
+    arrays = [_array(x) for x in (initial, *inputs)]
+    variable, function = tf.Variable(arrays[0]), getattr(tf.raw_ops, op)
+    names = inspect.signature(function).parameters
+    arguments = dict(zip(names, [variable.handle, *map(tf.constant, arrays[1:])], strict=False))
+    try:
+        result = function(**arguments, **attrs)
+        _write(op, arrays, attrs, [_numpy(variable if result is None else result)])
+    except tf.errors.OpError as error:
+        _write(op, arrays, attrs, error_codes_pb2.Code.Name(error.error_code))
+
+
 def channels_first(op: str, *inputs: Any, images: Sequence[int] = (0,), **attrs: Any) -> None:
     """Records the channels-first twin of a channels-last call, since the CPU refuses most.
 
