@@ -81,12 +81,22 @@ pub struct WindowSpec {
     pub epilogue: Arc<Formula>,
 }
 
+impl WindowSpec {
+    /// The taps of this output pixel of a run that are not over padding.
+    pub(crate) fn taps_inside(&self, output: usize) -> Range<usize> {
+        let before = |edge: usize| {
+            edge.saturating_sub(output * self.stride).div_ceil(self.dilation).min(self.width)
+        };
+        before(self.inside.start)..before(self.inside.end)
+    }
+}
+
 #[repr(C)]
 pub struct WindowArgs {
     pub runs: usize,
     /// The window's lines that lie inside the image.
     pub lines: usize,
-    /// The first tap on the first of those lines, even if it is padding.
+    /// The first pixel of `inside`, on the first of those lines.
     pub input: *const u8,
     pub line_stride: isize,
     /// `[lines, width, channels]`.

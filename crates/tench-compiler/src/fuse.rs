@@ -13,8 +13,8 @@ use crate::sources::{Sources, is_empty};
 
 /// The most members and operands in a group, which bounds its code and its table of cursors.
 pub const MOST_PARTS: usize = 160;
-/// Each reduction needs a register throughout its pass.
-const MOST_REDUCTIONS: usize = 8;
+/// Each reduction needs two registers throughout its pass.
+const MOST_REDUCTIONS: usize = 4;
 
 #[derive(Clone, PartialEq)]
 pub enum Kind {

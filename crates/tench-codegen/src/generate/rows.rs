@@ -13,6 +13,8 @@ use crate::spec::RowArgs;
 
 /// More than this many would leave too few registers to compute with.
 const MOST_ACCUMULATORS: usize = 8;
+/// A long row is summed in blocks of this many steps, which bounds the rounding error.
+const STEPS_PER_BLOCK: usize = 256;
 
 type Values<'f> = Vec<Option<Lanes<'f>>>;
 
@@ -81,20 +83,36 @@ impl<'f> RowKernel<'f> {
         // A short formula needs several vectors to hide latency; a long one needs the registers.
         let unroll = if formula.cost() <= 24 { MOST_VECTORS } else { 2 };
         let unroll = unroll.min(MOST_ACCUMULATORS / pass.reductions.len().max(1)).max(1);
-        let reductions: Vec<_> =
-            pass.reductions.iter().map(|&t| self.reduction(t, unroll)).collect();
+        let start = |unroll| pass.reductions.iter().map(move |&term| self.reduction(term, unroll));
         let (index, saved) = (f.variable(0), f.variable(self.scratch));
         let span =
             Span { f, lanes: self.lanes, index: Some(index), offset: 0, vectors: 1, tail: None };
-        for vectors in [unroll].into_iter().chain((unroll > 1).then_some(1)) {
+        let advance = |vectors, reductions: &[Reduction<'f>]| {
+            self.step(pass, Span { vectors, ..span }, saved, values.clone(), reductions);
+            f.add(index, vectors * self.lanes);
+            if !self.plan.saved.is_empty() {
+                f.add(saved, self.saved_offset(vectors, 0));
+            }
+        };
+        let while_left = |vectors: usize, body: &dyn Fn()| {
             let limit = f.address_of(self.columns.at(1).minus(vectors * self.lanes));
-            f.repeat_while(Test::Less(index, limit.into()), || {
-                self.step(pass, Span { vectors, ..span }, saved, values.clone(), &reductions);
-                f.add(index, vectors * self.lanes);
-                if !self.plan.saved.is_empty() {
-                    f.add(saved, self.saved_offset(vectors, 0));
+            f.repeat_while(Test::Less(index, limit.into()), body);
+        };
+        let reductions: Vec<_> = start(unroll).collect();
+        if reductions
+            .iter()
+            .any(|reduction| reduction.op == BinaryOp::Add && reduction.identity.lane.is_float())
+        {
+            while_left(STEPS_PER_BLOCK * unroll, &|| {
+                let parts: Vec<_> = start(unroll).collect();
+                f.count_down(f.variable(STEPS_PER_BLOCK), 1, || advance(unroll, &parts));
+                for (whole, part) in reductions.iter().zip(&parts) {
+                    self.accumulate(whole, 1, self.combined(part));
                 }
             });
+        }
+        for vectors in [unroll].into_iter().chain((unroll > 1).then_some(1)) {
+            while_left(vectors, &|| advance(vectors, &reductions));
         }
         f.when(Test::Less(index, self.columns.into()), || {
             let span = Span { tail: Some(self.tail), ..span };
@@ -167,20 +185,31 @@ impl<'f> RowKernel<'f> {
                 let inside = Lanes::new(f, value.lane, [tail.mask(value.lane)]);
                 value = reduction.identity.unless(inside, value);
             }
-            let accumulators = &reduction.accumulators[..span.vectors];
-            let sums =
-                binary(reduction.op, Lanes::new(f, value.lane, accumulators.to_vec()), value);
-            for (vector, &accumulator) in accumulators.iter().enumerate() {
-                f.assign(accumulator, VectorOp::Copy, &[sums.vector(vector)]);
-            }
+            self.accumulate(reduction, span.vectors, value);
         }
+    }
+
+    fn accumulate(&self, reduction: &Reduction<'f>, vectors: usize, value: Lanes<'f>) {
+        let accumulators = &reduction.accumulators[..vectors];
+        let sums =
+            binary(reduction.op, Lanes::new(self.f, value.lane, accumulators.to_vec()), value);
+        for (vector, &accumulator) in accumulators.iter().enumerate() {
+            self.f.assign(accumulator, VectorOp::Copy, &[sums.vector(vector)]);
+        }
+    }
+
+    /// The accumulators as one vector.
+    fn combined(&self, reduction: &Reduction<'f>) -> Lanes<'f> {
+        let parts = reduction
+            .accumulators
+            .iter()
+            .map(|&part| Lanes::new(self.f, reduction.identity.lane, [part]));
+        parts.reduce(|a, b| binary(reduction.op, a, b)).expect("there is an accumulator")
     }
 
     /// The reduction's result, in every lane.
     fn fold(&self, reduction: &Reduction<'f>) -> Lanes<'f> {
-        let (op, lane) = (reduction.op, reduction.identity.lane);
-        let parts = reduction.accumulators.iter().map(|&part| Lanes::new(self.f, lane, [part]));
-        let total = parts.reduce(|a, b| binary(op, a, b)).expect("there is an accumulator");
+        let (op, lane, total) = (reduction.op, reduction.identity.lane, self.combined(reduction));
         let distances = (0..self.lanes.ilog2()).map(|level| lane.bytes() << level);
         distances.fold(total, |total, bytes| binary(op, total, total.unary(VectorOp::Swap(bytes))))
     }

@@ -2,6 +2,7 @@
 
 use std::mem::offset_of;
 
+use rustc_hash::FxHashMap;
 use tench_scalar::BinaryOp;
 use tench_tensor::DType;
 
@@ -30,7 +31,9 @@ pub fn generate(f: &Function, spec: &WindowSpec) {
             f.count_down(f.variable(lines), 1, || {
                 add_line(spec, span, line, line_weights, &sums);
                 f.add(line, line_stride);
-                f.advance(line_weights, spec.width * pixel_bytes);
+                if spec.taps == Taps::Weighted {
+                    f.advance(line_weights, spec.width * pixel_bytes);
+                }
             });
             let sums = sums.iter().map(|&sum| Lanes::new(f, Lane::F32, [sum]));
             finish_column(&spec.epilogue, &rows, span, sums);
@@ -45,19 +48,18 @@ fn add_line(spec: &WindowSpec, span: Span, line: Reg, weights: Reg, sums: &[Vect
     let f = span.f;
     let load = |row, pixel| span.load(row, pixel * spec.channels * size_of::<f32>(), DType::F32);
     let mut uses: Vec<_> = (0..spec.pixels)
-        .flat_map(|output| (0..spec.width).map(move |tap| (output, tap)))
+        .flat_map(|output| spec.taps_inside(output).map(move |tap| (output, tap)))
         .map(|(output, tap)| (output * spec.stride + tap * spec.dilation, output, tap))
-        .filter(|(pixel, ..)| spec.inside.contains(pixel))
         .collect();
     uses.sort_unstable();
-    let mut taps = vec![None; spec.width];
+    let mut taps = FxHashMap::default();
     for same_pixel in uses.chunk_by(|a, b| a.0 == b.0) {
-        let x = load(line, same_pixel[0].0);
+        let x = load(line, same_pixel[0].0 - spec.inside.start);
         for &(_, output, tap) in same_pixel {
             let sum = sums[output];
             match spec.taps {
                 Taps::Weighted => {
-                    let weight = *taps[tap].get_or_insert_with(|| load(weights, tap).vector(0));
+                    let weight = *taps.entry(tap).or_insert_with(|| load(weights, tap).vector(0));
                     f.assign(sum, VectorOp::MulAdd(Lane::F32), &[x.vector(0), weight, sum]);
                 }
                 Taps::Sum => f.assign(sum, VectorOp::Add(Lane::F32), &[sum, x.vector(0)]),

@@ -12,6 +12,8 @@ use crate::spec::Cursor;
 /// Elements in a tile: enough to pay for calling each term's loop.
 pub const TILE: usize = 256;
 const WIDEST: usize = 16;
+/// A long row is reduced in blocks of this many tiles, which bounds a sum's rounding error.
+const TILES_PER_BLOCK: usize = 64;
 
 type SelectLoop = fn(&[u8], &[u8], &[u8], &mut [u8]);
 
@@ -177,9 +179,11 @@ impl Interpreter {
         // SAFETY: each place below holds `count` elements, in an operand's row or in scratch.
         unsafe {
             let total = |term| from_raw_parts_mut(frame.tile(term), self.size(term));
+            let subtotal = |term| from_raw_parts_mut(frame.tile(term).add(WIDEST), self.size(term));
             for &term in &pass.reductions {
                 if let Step::Reduce(_, identity) = &self.steps[term] {
                     total(term).copy_from_slice(identity.bytes());
+                    subtotal(term).copy_from_slice(identity.bytes());
                 }
             }
             for start in (0..columns).step_by(TILE) {
@@ -197,9 +201,15 @@ impl Interpreter {
                     };
                 pass.terms.iter().for_each(|&term| self.compute(term, count, place));
                 for &term in &pass.reductions {
-                    if let Step::Reduce(fold, _) = &self.steps[term] {
+                    if let Step::Reduce(fold, identity) = &self.steps[term] {
                         let arg = self.formula.terms[term].args[0];
-                        fold(total(term), from_raw_parts(place(arg), count * self.size(arg)));
+                        fold(subtotal(term), from_raw_parts(place(arg), count * self.size(arg)));
+                        if start + count == columns
+                            || (start / TILE + 1).is_multiple_of(TILES_PER_BLOCK)
+                        {
+                            fold(total(term), subtotal(term));
+                            subtotal(term).copy_from_slice(identity.bytes());
+                        }
                     }
                 }
                 for &(operand, term) in &pass.stores {

@@ -19,19 +19,15 @@ pub unsafe fn run(spec: &WindowSpec, epilogue: &Interpreter, args: &WindowArgs) 
                 // SAFETY: only pixels inside the image, and taps inside the filter, are asked for.
                 unsafe { from_raw_parts(first, columns.len()) }
             };
+            let taps = spec.taps_inside(output % spec.pixels);
             for (line, tap) in
-                (0..args.lines).flat_map(|line| (0..spec.width).map(move |tap| (line, tap)))
+                (0..args.lines).flat_map(|line| taps.clone().map(move |tap| (line, tap)))
             {
-                if !spec
-                    .inside
-                    .contains(&(output % spec.pixels * spec.stride + tap * spec.dilation))
-                {
-                    continue;
-                }
                 let first = args.input.wrapping_offset(line as isize * args.line_stride);
-                let pairs = sums
-                    .iter_mut()
-                    .zip(channels(first, output * spec.stride + tap * spec.dilation));
+                let pairs = sums.iter_mut().zip(channels(
+                    first,
+                    output * spec.stride + tap * spec.dilation - spec.inside.start,
+                ));
                 match spec.taps {
                     Taps::Weighted => {
                         let weights = channels(args.weights, line * spec.width + tap);

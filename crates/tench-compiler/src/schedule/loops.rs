@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tench_codegen::{Formula, Operand, Term, TermOp};
-use tench_ir::{Dim, Op, Value};
+use tench_ir::{BinaryOp, Dim, Op, Type, Value};
 use tench_tensor::DType;
 
 use super::Scheduler;
@@ -12,10 +12,13 @@ use crate::fuse::{Group, Kind, reduction_extents, term_op};
 use crate::layout::Layout;
 use crate::memory::View;
 use crate::packing::Packing;
-use crate::steps::{Fused, Map};
+use crate::steps::{Fold, Fused, Map};
 
 /// Rows shorter than this are joined, where their operands allow.
 const SHORT_ROW: usize = 16;
+/// A reduction across more rows than this goes through partial totals. That bounds the rounding
+/// error of a long sum, and lets threads divide the rows.
+const ROWS_PER_TOTAL: usize = 256;
 
 /// An operand, in the shape of the node that reads or writes it.
 #[derive(PartialEq)]
@@ -32,6 +35,9 @@ pub struct Draft {
     terms: Vec<Term>,
     stores: Vec<(usize, usize)>,
     leaves: Vec<Leaf>,
+    fold: Option<Fold>,
+    /// The fold's operation, its `[partial totals, results]` and its result.
+    partial_totals: Option<(BinaryOp, View, View)>,
 }
 
 impl Draft {
@@ -48,6 +54,32 @@ impl Draft {
             self.leaves.push(leaf);
             self.leaves.len() - 1
         })
+    }
+
+    /// Folds a term into `total` at each step of `[groups, steps, inner]`.
+    fn fold(
+        &mut self,
+        op: BinaryOp,
+        addend: usize,
+        total: &View,
+        extents: [Dim; 3],
+        steps_per_total: Option<usize>,
+    ) {
+        let layout =
+            Layout::dense(&[extents[0].clone(), extents[2].clone()]).broadcast(&[0, 2], &extents);
+        let operand = self.operand(Leaf { view: total.with(layout), per_row: false, fixed: None });
+        let so_far = self.term(TermOp::Load(operand), &[], total.dtype);
+        let sum = self.term(TermOp::Binary(op), &[so_far, addend], total.dtype);
+        self.stores.push((operand, sum));
+        let [groups, steps, _] = extents;
+        self.fold = Some(Fold { total: operand, groups, steps, steps_per_total });
+    }
+
+    fn into_map(mut self, mut domain: Vec<Dim>, columns: Option<&Dim>) -> Map {
+        while domain.len() < 2 {
+            domain.insert(0, Dim::ONE);
+        }
+        Map { fold: self.fold.take(), fused: self.finish(&domain, columns), domain }
     }
 
     /// Lays the operands over `domain`, which each of them must fit.
@@ -135,17 +167,25 @@ impl Scheduler<'_> {
             unreachable!("only a reduction accumulates")
         };
         let total = self.write(reduction);
-        self.fill_with(
-            tench_scalar::identity(*op, total.dtype).expect("it has an identity"),
-            &total,
-        );
+        let identity = tench_scalar::identity(*op, total.dtype).expect("it has an identity");
+        self.fill_with(identity.clone(), &total);
         let extents = reduction_extents(&self.program[node.args[0]].ty.dims, axes);
-        let layout =
-            Layout::dense(&[extents[0].clone(), extents[2].clone()]).broadcast(&[0, 2], &extents);
-        let operand = draft.operand(Leaf { view: total.with(layout), per_row: false, fixed: None });
-        let so_far = draft.term(TermOp::Load(operand), &[], total.dtype);
-        let sum = draft.term(TermOp::Binary(*op), &[so_far, addend], total.dtype);
-        draft.stores.push((operand, sum));
+        if extents[1].as_usize().is_some_and(|steps| steps <= 2 * ROWS_PER_TOTAL) {
+            return draft.fold(*op, addend, &total, extents, None);
+        }
+        let count = extents[1].ceil_div(ROWS_PER_TOTAL);
+        let partials = self.temporary(&Type::new(total.dtype, [count, total.layout.count()]));
+        self.fill_with(identity, &partials);
+        draft.fold(*op, addend, &partials, extents, Some(ROWS_PER_TOTAL));
+        draft.partial_totals = Some((*op, partials, total));
+    }
+
+    fn fold_partial_totals(&mut self, op: BinaryOp, partials: View, total: View) {
+        let (mut draft, domain) = (Draft::default(), partials.layout.dims.clone());
+        let operand = draft.operand(Leaf { view: partials, per_row: false, fixed: None });
+        let addend = draft.term(TermOp::Load(operand), &[], total.dtype);
+        draft.fold(op, addend, &total, [Dim::ONE, domain[0].clone(), domain[1].clone()], None);
+        self.push(draft.into_map(domain, None));
     }
 
     pub(super) fn fused_loop(&mut self, group: &Group) {
@@ -179,10 +219,11 @@ impl Scheduler<'_> {
         if matches!(group.kind, Kind::Loop { columns: None, .. }) {
             self.join_short_rows(&mut draft, &mut domain);
         }
-        while domain.len() < 2 {
-            domain.insert(0, Dim::ONE);
+        let partial_totals = draft.partial_totals.take();
+        self.push(draft.into_map(domain, columns));
+        if let Some((op, partials, total)) = partial_totals {
+            self.fold_partial_totals(op, partials, total);
         }
-        self.push(Map { fused: draft.finish(&domain, columns), domain });
     }
 
     /// Rows as short as an image's three channels waste most of each vector. If only fixed vectors

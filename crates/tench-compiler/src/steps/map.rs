@@ -1,6 +1,7 @@
 //! Fused loops: element-wise work and reductions.
 
 use std::fmt;
+use std::ops::Range;
 
 use tench_codegen::{Kernel, RowArgs};
 use tench_ir::Dim;
@@ -17,6 +18,28 @@ pub struct Map {
     pub fused: Fused,
     /// `[outer.., rows, columns]`.
     pub domain: Vec<Dim>,
+    pub fold: Option<Fold>,
+}
+
+/// For a reduction across rows, whose domain is `[groups, steps, inner]` in finer axes.
+pub struct Fold {
+    /// The operand that each step adds to.
+    pub total: usize,
+    pub groups: Dim,
+    pub steps: Dim,
+    /// After this many steps the total moves on, to the next of `[partial totals, groups, inner]`.
+    pub steps_per_total: Option<usize>,
+}
+
+/// Lines are rows, counted through all the outer axes. A unit is lines that add to the same total,
+/// and so run in order on one thread.
+#[derive(Clone, Copy)]
+struct Units {
+    total: usize,
+    per_group: usize,
+    group_lines: usize,
+    unit_lines: usize,
+    total_bytes: usize,
 }
 
 struct MapTask {
@@ -25,10 +48,10 @@ struct MapTask {
     outer: Shape,
     rows: usize,
     columns: usize,
-    /// Lines are rows, counted through all the outer axes. This many at a time go to one task.
-    lines_together: usize,
+    /// Without it, each line is a unit.
+    folded: Option<Units>,
     units: usize,
-    line_tasks: usize,
+    unit_tasks: usize,
     column_tasks: usize,
     scratch_bytes: usize,
 }
@@ -42,24 +65,28 @@ impl Step for Map {
         if lines == 0 || (columns == 0 && !formula.has_reductions()) {
             return Ok(None);
         }
-        let operands = self.fused.bind(binder);
-        // Lines that fold into the same result must run in order, on one thread.
-        let is_folded = |&axis: &usize| {
-            let stays =
-                |&(operand, _): &(usize, usize)| operands.places[operand].strides[axis] == 0;
-            line_shape[axis] > 1 && formula.stores.iter().any(stays)
-        };
-        let first_folded = (0..line_shape.len()).find(is_folded).unwrap_or(line_shape.len());
-        let lines_together: usize = line_shape[first_folded..].iter().product();
+        let folded = self.fold.as_ref().map(|fold| {
+            let (group_lines, steps) =
+                (lines / binder.size(&fold.groups), binder.size(&fold.steps));
+            let unit_steps = fold.steps_per_total.unwrap_or(steps);
+            Units {
+                total: fold.total,
+                per_group: steps.div_ceil(unit_steps),
+                group_lines,
+                unit_lines: group_lines / steps * unit_steps,
+                total_bytes: lines / steps * columns * formula.operands[fold.total].dtype.size(),
+            }
+        });
+        let units = folded.map_or(lines, |units| lines / units.group_lines * units.per_group);
 
         let vectors =
             lines.saturating_mul(columns.div_ceil(binder.kernels.isa().lanes(DType::F32)) + 2);
         let tasks = binder.tasks_for(vectors.saturating_mul(formula.cost()) / 2);
-        let line_tasks = tasks.min(lines / lines_together);
-        let column_tasks = match tasks / line_tasks {
+        let unit_tasks = tasks.min(units);
+        let column_tasks = match tasks / unit_tasks {
             _ if formula.has_reductions() => 1,
             // Many narrow strips would each walk all the rows.
-            wanted if lines_together > 1 => wanted.min(binder.threads.div_ceil(line_tasks)),
+            wanted if folded.is_some() => wanted.min(binder.threads.div_ceil(unit_tasks)),
             wanted => wanted,
         };
         let kernel = binder.kernels.rows(formula.clone())?;
@@ -67,13 +94,13 @@ impl Step for Map {
         Ok(Some(Box::new(MapTask {
             scratch_bytes: kernel.scratch_bytes(columns),
             kernel,
-            operands,
+            operands: self.fused.bind(binder),
             outer: outer.into(),
             rows,
             columns,
-            lines_together,
-            units: lines / lines_together,
-            line_tasks,
+            folded,
+            units,
+            unit_tasks,
             column_tasks: column_tasks.min(columns.div_ceil(COLUMN_GRAIN)).max(1),
         })))
     }
@@ -81,31 +108,44 @@ impl Step for Map {
 
 impl Task for MapTask {
     unsafe fn run(&self, frame: &Frame) -> Result<()> {
-        frame.share_out(self.line_tasks * self.column_tasks, self.scratch_bytes, |task, scratch| {
-            let units = share(self.units, self.line_tasks, task / self.column_tasks);
+        frame.share_out(self.unit_tasks * self.column_tasks, self.scratch_bytes, |task, scratch| {
             let grains = share(
                 self.columns.div_ceil(COLUMN_GRAIN),
                 self.column_tasks,
                 task % self.column_tasks,
             );
             let span = grains.start * COLUMN_GRAIN..self.columns.min(grains.end * COLUMN_GRAIN);
-            let mut lines = units.start * self.lines_together..units.end * self.lines_together;
-            let mut cursors = Cursors::new();
-            while !lines.is_empty() {
-                let (matrix, row) = (lines.start / self.rows, lines.start % self.rows);
-                let rows = lines.len().min(self.rows - row);
-                cursors.clear();
-                cursors.extend(self.operands.cursors(
-                    frame,
-                    (&self.outer, matrix),
-                    row,
-                    span.start,
-                ));
-                let args =
-                    RowArgs { rows, columns: span.len(), operands: cursors.as_ptr(), scratch };
-                // SAFETY: this rectangle lies in every operand, and no other task writes its results.
-                unsafe { self.kernel.call(&args) };
-                lines.start += rows;
+            let run = |mut lines: Range<usize>, (total, skip): (usize, usize)| {
+                let mut cursors = Cursors::new();
+                while !lines.is_empty() {
+                    let (matrix, row) = (lines.start / self.rows, lines.start % self.rows);
+                    let rows = lines.len().min(self.rows - row);
+                    cursors.clear();
+                    cursors.extend(self.operands.cursors(
+                        frame,
+                        (&self.outer, matrix),
+                        row,
+                        span.start,
+                    ));
+                    cursors[total].first = cursors[total].first.wrapping_add(skip);
+                    let args =
+                        RowArgs { rows, columns: span.len(), operands: cursors.as_ptr(), scratch };
+                    // SAFETY: this rectangle lies in every operand, and no other task writes its results.
+                    unsafe { self.kernel.call(&args) };
+                    lines.start += rows;
+                }
+            };
+            let ours = share(self.units, self.unit_tasks, task / self.column_tasks);
+            let Some(units) = self.folded else { return run(ours, (0, 0)) };
+            for (group, part) in ours.map(|unit| (unit / units.per_group, unit % units.per_group)) {
+                let (first, end) = (
+                    group * units.group_lines + part * units.unit_lines,
+                    (group + 1) * units.group_lines,
+                );
+                run(
+                    first..end.min(first + units.unit_lines),
+                    (units.total, part * units.total_bytes),
+                );
             }
         })
     }

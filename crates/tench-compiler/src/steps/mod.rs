@@ -22,7 +22,7 @@ use tench_tensor::{DType, Result, Shape, element_count};
 pub use control::{Case, Locate, SideBySide, While};
 pub use copy::Copy;
 pub use epilogue::Fused;
-pub use map::Map;
+pub use map::{Fold, Map};
 pub use patches::Image;
 pub use product::{Left, Product, Right};
 pub use routines::{Routine, RoutineCall};

@@ -23,6 +23,8 @@ pub struct Sliding {
 /// Equal runs of output pixels. Those that touch the padding have kernels of their own.
 struct Stretch {
     first: usize,
+    /// The first input pixel that it reads.
+    input: isize,
     runs: usize,
     kernel: Kernel<WindowArgs>,
 }
@@ -57,7 +59,8 @@ impl Step for Sliding {
             let span =
                 (pixels - 1) * along.stride + along.taps.saturating_sub(1) * along.dilation + 1;
             let inside = along.span_inside(first, span);
-            let shape = Some((pixels, inside.clone()));
+            let (shape, input) =
+                (Some((pixels, inside.clone())), along.origin(first) + inside.start as isize);
             match stretches.last_mut() {
                 Some(last) if previous == shape => last.runs += 1,
                 _ => {
@@ -71,7 +74,7 @@ impl Step for Sliding {
                         inside,
                         epilogue: self.epilogue.formula.clone(),
                     })?;
-                    stretches.push(Stretch { first, runs: 1, kernel });
+                    stretches.push(Stretch { first, input, runs: 1, kernel });
                 }
             }
             previous = shape;
@@ -112,7 +115,7 @@ impl Task for SlidingTask {
                     let args = WindowArgs {
                         runs: stretch.runs,
                         lines: taps.len(),
-                        input: image.pixel(frame, line, along.origin(stretch.first)),
+                        input: image.pixel(frame, line, stretch.input),
                         line_stride: (down.dilation * along.length * image.pixel_bytes) as isize,
                         weights: weights.wrapping_add(taps.start * along.taps * image.pixel_bytes),
                         operands: cursors.as_ptr(),

@@ -77,11 +77,14 @@ impl Step for Winograd {
     fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>> {
         let (side, image, filters) =
             (self.side, self.image.bind(binder)?, binder.size(&self.filters));
-        let (down, along) = (Edges::new(image.slides[0], side), Edges::new(image.slides[1], side));
-        let tiles = image.batch * down.kind_of_tile.len() * along.kind_of_tile.len();
+        let tiles = image
+            .slides
+            .iter()
+            .fold(image.batch, |tiles, slide| tiles * slide.positions.div_ceil(side));
         if tiles == 0 {
             return Ok(None);
         }
+        let (down, along) = (Edges::new(image.slides[0], side), Edges::new(image.slides[1], side));
         let mut transforms = Vec::new();
         for ((lines_in, lines), (pixels_in, pixels)) in down
             .kinds

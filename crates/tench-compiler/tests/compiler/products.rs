@@ -1,7 +1,9 @@
 use tench_ir::{BinaryOp, Dim, Expr, Window};
 use tench_tensor::DType::{self, F32, F64};
 
-use crate::harness::{Case, SUMS, check};
+use tench_tensor::Tensor;
+
+use crate::harness::{BACKENDS, Case, SUMS, check, dims, run};
 
 /// Nothing, or a bias, a scale for each row, a residual and an activation, with two results.
 fn with_epilogue<'c>(case: &'c Case, product: Expr<'c>) -> Vec<Expr<'c>> {
@@ -117,5 +119,22 @@ fn winograd_convolutions() {
                 image.conv(filter, &[window(1), window(pad)], &[height.into(), width.into()], 1),
             )
         });
+    }
+}
+
+#[test]
+fn a_window_far_wider_than_its_image() {
+    let (program, inputs, _) = Case::build(0, |case| {
+        let window =
+            |size: usize| Window { size, stride: 1, dilation: 1, pad_before: (size / 2).into() };
+        let image =
+            case.given(Tensor::from_slice(&[1, 1, 3, 1], &[1f32, 7.0, 2.0]).unwrap(), |_| false);
+        vec![image.pool(BinaryOp::Max, &[window(1), window(1 << 30)], &dims(&[1, 3]))]
+    });
+    for [backend, _] in BACKENDS.iter() {
+        assert_eq!(
+            run(backend, &program, &inputs, &[]).unwrap()[0].as_slice::<f32>().unwrap(),
+            [7.0; 3]
+        );
     }
 }

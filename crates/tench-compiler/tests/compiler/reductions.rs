@@ -1,7 +1,7 @@
 use tench_ir::BinaryOp::{Add, And, Max, Min, Mul, Or};
 use tench_tensor::{DType, Tensor};
 
-use crate::harness::{EXACT, SUMS, check};
+use crate::harness::{EXACT, SUMS, Tolerance, check};
 
 #[test]
 fn every_reduction_over_any_axes() {
@@ -55,12 +55,27 @@ fn softmax_and_layer_norm_fuse_into_rows() {
 #[test]
 fn large_reductions_are_shared_between_threads() {
     check(0, SUMS, |case| {
-        let x = case.input(DType::F32, &[2, 300, 130]);
+        let x = case.input(DType::F32, &[2, 600, 70]);
         vec![
             x.sum(&[1]),
             x.sum(&[0, 1]),
             x.sum(&[2]),
-            (x * case.weight(DType::F32, &[300, 1])).sum(&[0]),
+            (x * case.weight(DType::F32, &[600, 1])).sum(&[0]),
+        ]
+    });
+}
+
+/// Summed one by one, these would be off by a thousandth.
+#[test]
+fn long_sums_stay_accurate() {
+    let tenths = Tensor::from_slice(&[150_001, 4], &vec![0.1f32; 600_004]).unwrap();
+    check(0, Tolerance { relative: 1e-5, overall: 0.0 }, |case| {
+        let x = case.given(tenths, |axis| axis == 0);
+        let centred = x - x.reduce_keeping(Max, &[0, 1]) * 2.0;
+        vec![
+            x.sum(&[0]),
+            x.sum(&[0, 1]),
+            (centred / centred.reduce_keeping(Add, &[0, 1])).sum(&[0, 1]),
         ]
     });
 }
