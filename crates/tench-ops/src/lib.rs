@@ -18,6 +18,8 @@ mod irregular;
 mod lists;
 mod math;
 mod nn;
+mod parsing;
+mod strings;
 mod tables;
 mod variables;
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Op, array, basic, irregular, lists, math, nn, tables, variables};
+use crate::{Op, array, basic, irregular, lists, math, nn, parsing, strings, tables, variables};
 
 const FAMILIES: &[&[&[Op]]] = &[
     &[basic::OPS, lists::OPS, tables::OPS, variables::OPS],
@@ -12,6 +12,8 @@ const FAMILIES: &[&[&[Op]]] = &[
     irregular::FAMILIES,
     math::FAMILIES,
     nn::FAMILIES,
+    parsing::FAMILIES,
+    strings::FAMILIES,
 ];
 
 pub fn all_ops() -> impl Iterator<Item = &'static Op> {

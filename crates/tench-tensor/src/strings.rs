@@ -8,9 +8,31 @@ pub struct Strings {
 }
 
 impl Strings {
+    /// Room for `count` strings of `bytes` bytes in all.
+    pub fn with_capacity(count: usize, bytes: usize) -> Strings {
+        Strings { bytes: Vec::with_capacity(bytes), ends: Vec::with_capacity(count) }
+    }
+
+    #[inline]
     pub fn push(&mut self, string: &[u8]) {
-        self.bytes.extend_from_slice(string);
+        self.extend_open(string);
+        self.close();
+    }
+
+    /// Adds to a string that is being built. It becomes an element on [`Strings::close`].
+    #[inline]
+    pub fn extend_open(&mut self, part: &[u8]) {
+        self.bytes.extend_from_slice(part);
+    }
+
+    #[inline]
+    pub fn close(&mut self) {
         self.ends.push(self.bytes.len());
+    }
+
+    /// All the strings, end to end.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     pub fn len(&self) -> usize {
@@ -29,6 +51,7 @@ impl Strings {
 impl std::ops::Index<usize> for Strings {
     type Output = [u8];
 
+    #[inline]
     fn index(&self, index: usize) -> &[u8] {
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.bytes[start..self.ends[index]]
