@@ -39,9 +39,8 @@ impl Checks {
         bounds.into_iter().flatten().any(|bound| operand.builder().proves_at_most(bound, limit))
     }
 
-    /// Gives whether `check` was emitted. A repeated check goes whatever its message, since the
-    /// first one would have failed.
-    pub fn emit_unless_redundant(&mut self, builder: &Builder, check: Node) -> bool {
+    /// A repeated check goes whatever its message, since the first one would have failed.
+    pub fn emit_unless_redundant(&mut self, builder: &Builder, check: Node) {
         let operand = builder.expr(check.args[0]);
         let limit = match &check.op {
             Op::CheckRange { limit, .. } => Some(limit.clone()),
@@ -50,11 +49,9 @@ impl Checks {
         let key = (operand.value(), limit);
         let is_repeat = self.made.get(&key).is_some_and(|&first| builder.expr(first).is_visible());
         let is_counted = key.1.as_ref().is_some_and(|limit| self.is_counter_below(operand, limit));
-        if is_repeat || is_counted || surely_passes(operand, key.1.as_ref()) {
-            return false;
+        if !(is_repeat || is_counted || surely_passes(operand, key.1.as_ref())) {
+            self.made.insert(key, builder.emit_node(check).value());
         }
-        self.made.insert(key, builder.emit_node(check).value());
-        true
     }
 }
 

@@ -14,37 +14,22 @@ use tench_tensor::Result;
 
 use rules::{Rule, algebra, index_maps, legalize, products, recurrent, weights};
 
-struct Pass {
-    name: &'static str,
-    rules: &'static [&'static [Rule]],
-    /// The pass is repeated while it changes something, up to this many times.
-    max_rounds: usize,
-}
-
-const PASSES: &[Pass] = &[
-    Pass {
-        name: "simplify",
-        rules: &[index_maps::RULES, algebra::RULES, products::RULES],
-        max_rounds: 1,
-    },
-    // These rules count a value's users, so they wait until the clutter is gone.
-    Pass {
-        name: "fold",
-        rules: &[
-            index_maps::RULES,
-            algebra::RULES,
-            products::RULES,
-            weights::RULES,
-            recurrent::RULES,
-        ],
-        max_rounds: 4,
-    },
-    Pass {
-        name: "legalize",
-        rules: &[index_maps::RULES, algebra::RULES, products::RULES, legalize::RULES],
-        max_rounds: 4,
-    },
+const RULES: &[&[Rule]] = &[
+    index_maps::RULES,
+    algebra::RULES,
+    products::RULES,
+    weights::RULES,
+    recurrent::RULES,
+    legalize::RULES,
 ];
+
+/// Each pass keeps the rules of the one before. Those of `fold` count a value's users, so they wait
+/// until the clutter is gone, and `legalize` would hide from them what they look for.
+const PASSES: &[(&str, &[&[Rule]])] =
+    &[("simplify", RULES.split_at(3).0), ("fold", RULES.split_at(5).0), ("legalize", RULES)];
+
+/// A pass is run again only if it had to cut a chain of rewrites short.
+const MAX_ROUNDS: usize = 4;
 
 /// Simplifies `program` and brings it into the form that the back end takes:
 ///
@@ -57,17 +42,17 @@ const PASSES: &[Pass] = &[
 /// `dump` is shown the program as `input`, and then under each pass's name after that pass.
 pub fn optimize(mut program: Program, dump: &mut dyn FnMut(&str, &Program)) -> Result<Program> {
     dump("input", &program);
-    for pass in PASSES {
-        for _ in 0..pass.max_rounds {
-            let changed;
-            (program, changed) = rebuild::rebuild(&program, pass.rules)?;
-            if !changed {
+    for &(name, rules) in PASSES {
+        for _ in 0..MAX_ROUNDS {
+            let is_unfinished;
+            (program, is_unfinished) = rebuild::rebuild(&program, rules)?;
+            if !is_unfinished {
                 break;
             }
         }
-        dump(pass.name, &program);
+        dump(name, &program);
         if cfg!(debug_assertions) {
-            tench_ir::verify(&program).map_err(|error| error.context(pass.name))?;
+            tench_ir::verify(&program).map_err(|error| error.context(name))?;
         }
     }
     Ok(program)

@@ -9,7 +9,7 @@ use crate::loop_state::{self, Part};
 use crate::rewriter::Rewriter;
 use crate::rules::Rule;
 
-/// Gives the new program, and whether any rewrite was made.
+/// Gives the new program, and whether some nodes were left without trying the rules.
 pub(crate) fn rebuild(old: &Program, rules: &'static [&'static [Rule]]) -> Result<(Program, bool)> {
     let builder = Builder::rewriting(old);
     let mut rebuild = Rebuild {
@@ -23,8 +23,8 @@ pub(crate) fn rebuild(old: &Program, rules: &'static [&'static [Rule]]) -> Resul
         results: Default::default(),
     };
     let results: Vec<_> = rebuild.block(&old.root).into_iter().map(Expr::value).collect();
-    let changed = rebuild.rewriter.changed;
-    Ok((builder.finish(&results)?, changed))
+    let is_unfinished = rebuild.rewriter.is_unfinished;
+    Ok((builder.finish(&results)?, is_unfinished))
 }
 
 fn count_users(program: &Program) -> Vec<u32> {
@@ -84,14 +84,13 @@ impl<'a> Rebuild<'a> {
     fn plain(&mut self, value: Value, node: &Node) {
         let copy = |old: Value| self.builder.expr(self.copies[old.index()]);
         if let Some(lifted) = self.columns.lift(value, node, &copy) {
-            self.rewriter.changed = true;
             let copy = self.rewriter.settle(lifted);
             return self.set_copy(value, copy);
         }
         let mut node = node.clone();
         node.args.iter_mut().for_each(|arg| *arg = self.copies[arg.index()]);
         if node.op.is_effect() {
-            self.rewriter.changed |= !self.checks.emit_unless_redundant(self.builder, node);
+            self.checks.emit_unless_redundant(self.builder, node);
         } else {
             let copy = self.rewriter.settle(self.builder.emit_node(node));
             self.set_copy(value, copy);
@@ -102,7 +101,6 @@ impl<'a> Rebuild<'a> {
     fn case(&mut self, node: &Node, branches: &[Block]) -> Vec<Expr<'a>> {
         let (b, index) = (self.builder, self.copies(&node.args)[0]);
         if let Some(chosen) = index.as_splat().and_then(|index| index.integer_at(0)) {
-            self.rewriter.changed = true;
             return self.block(&branches[(chosen as usize).min(branches.len() - 1)]);
         }
         let mut open = b.begin_case(index);
@@ -125,7 +123,6 @@ impl<'a> Rebuild<'a> {
         let starts: Vec<Value> = initial.iter().map(|initial| initial.value()).collect();
         let parts = loop_state::classify(self.old, &node.args, &starts, state, body);
         let carried: Vec<usize> = (0..parts.len()).filter(|&i| parts[i] == Part::Like(i)).collect();
-        self.rewriter.changed |= carried.len() < parts.len();
         let narrow = |all: &[Expr<'a>]| carried.iter().map(|&i| all[i]).collect::<Vec<_>>();
         let widen = |kept: &[Expr<'a>]| -> Vec<Expr<'a>> {
             let value = |(part, &initial)| match part {

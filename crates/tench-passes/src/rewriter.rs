@@ -20,12 +20,12 @@ struct Facts {
 pub(crate) struct Rewriter {
     rules: &'static [&'static [Rule]],
     facts: Vec<Facts>,
-    pub changed: bool,
+    pub is_unfinished: bool,
 }
 
 impl Rewriter {
     pub fn new(rules: &'static [&'static [Rule]]) -> Rewriter {
-        Rewriter { rules, facts: Vec::new(), changed: false }
+        Rewriter { rules, facts: Vec::new(), is_unfinished: false }
     }
 
     /// Whether at most one node reads `expr`, so that rewriting that node frees it.
@@ -72,6 +72,7 @@ impl Rewriter {
             return settled;
         }
         let Some(depth) = depth.checked_sub(1) else {
+            self.is_unfinished = true;
             self.facts_mut(expr).settled = Some(expr.value());
             return expr;
         };
@@ -108,7 +109,6 @@ impl Rewriter {
                 arg.args().into_iter().for_each(|inner| self.add_users(inner, 1));
             }
         }
-        self.changed = true;
         Some(rewritten)
     }
 }
