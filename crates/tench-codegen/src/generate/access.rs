@@ -172,6 +172,7 @@ fn copy_elements(f: &Function, to: Address, from: Address, count: Word, dtype: D
 }
 
 /// Pointers to the current row of each of a formula's operands.
+#[derive(Clone)]
 pub struct Rows<'f> {
     f: &'f Function,
     pub pointers: Vec<Reg>,
@@ -191,11 +192,13 @@ impl<'f> Rows<'f> {
         Rows { f, pointers, strides }
     }
 
-    /// Pointers that start here and move on their own.
-    pub fn fork(&self) -> Rows<'f> {
-        let moving = self.pointers.iter().zip(&self.strides);
-        let pointers = moving.map(|(&at, stride)| stride.map_or(at, |_| self.f.variable(at)));
-        Rows { f: self.f, pointers: pointers.collect(), strides: self.strides.clone() }
+    /// New pointers, to the row after this one.
+    pub fn following(&self) -> Rows<'f> {
+        let below = |(&at, stride): (&Reg, &Option<Reg>)| {
+            stride.map_or(at, |stride| self.f.address_of(at.indexed(stride, 1)))
+        };
+        let pointers = self.pointers.iter().zip(&self.strides).map(below).collect();
+        Rows { f: self.f, pointers, strides: self.strides.clone() }
     }
 
     pub fn next(&self) {

@@ -71,8 +71,8 @@ pub fn generate(f: &Function, spec: &GemmSpec) {
                 panels.advance(f, steps * panel_row_bytes);
             });
         }
-        for row in &sums {
-            finish_row(f, spec, &rows, row);
+        finish_tile(f, spec, &rows, &sums);
+        for _ in 0..spec.rows {
             rows.next();
             f.add(a, a_stride);
         }
@@ -81,8 +81,11 @@ pub fn generate(f: &Function, spec: &GemmSpec) {
 
 /// A tile's rows are far apart, so the hardware does not see them coming.
 fn prefetch_operands(f: &Function, spec: &GemmSpec, rows: &Rows) {
-    let ahead = rows.fork();
-    for _ in 0..spec.rows {
+    let mut ahead = rows.clone();
+    for row in 0..spec.rows {
+        if row > 0 {
+            ahead = ahead.following();
+        }
         for (operand, pointer) in spec.epilogue.operands.iter().zip(&ahead.pointers) {
             if operand.along_row && operand.down_column {
                 for offset in (0..spec.columns * operand.dtype.size()).step_by(CACHE_LINE) {
@@ -90,7 +93,6 @@ fn prefetch_operands(f: &Function, spec: &GemmSpec, rows: &Rows) {
                 }
             }
         }
-        ahead.next();
     }
 }
 
@@ -126,15 +128,19 @@ fn multiply(
     }
 }
 
-fn finish_row<'f>(f: &'f Function, spec: &GemmSpec, rows: &Rows<'f>, sums: &[Vector]) {
+fn finish_tile<'f>(f: &'f Function, spec: &GemmSpec, rows: &Rows<'f>, sums: &[Vec<Vector>]) {
     let lanes = f.isa.lanes(spec.dtype);
-    let (whole, ragged) = sums.split_at(spec.columns / lanes);
-    let tail = || Tail::fixed(f, spec.columns % lanes);
-    let parts = whole.chunks(MOST_VECTORS).map(|part| (part, None));
-    let mut offset = 0;
-    for (part, tail) in parts.chain(ragged.chunks(1).map(|part| (part, Some(tail())))) {
-        let span = Span { f, lanes, index: None, offset, vectors: part.len(), tail };
-        finish(&spec.epilogue, rows, span, Lanes::new(f, lane_of(spec.dtype), part.to_vec()));
-        offset += part.len() * lanes;
+    let (whole, ragged) = (spec.columns / lanes, spec.columns % lanes);
+    let parts = (0..whole)
+        .step_by(MOST_VECTORS)
+        .map(|first| (first..whole.min(first + MOST_VECTORS), None));
+    for (part, tail) in
+        parts.chain((ragged > 0).then(|| (whole..whole + 1, Some(Tail::fixed(f, ragged)))))
+    {
+        let span =
+            Span { f, lanes, index: None, offset: part.start * lanes, vectors: part.len(), tail };
+        let of_row =
+            |sums: &Vec<Vector>| Lanes::new(f, lane_of(spec.dtype), sums[part.clone()].to_vec());
+        finish(&spec.epilogue, rows, span, &sums.iter().map(of_row).collect::<Vec<_>>());
     }
 }

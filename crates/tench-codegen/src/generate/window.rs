@@ -7,7 +7,7 @@ use tench_scalar::BinaryOp;
 use tench_tensor::DType;
 
 use super::access::{Rows, Span};
-use super::epilogue::finish_column;
+use super::epilogue::finish;
 use super::lanes::Lanes;
 use super::terms::binary;
 use crate::lir::{Function, Lane, Reg, Vector, VectorOp};
@@ -35,8 +35,8 @@ pub fn generate(f: &Function, spec: &WindowSpec) {
                     f.advance(line_weights, spec.width * pixel_bytes);
                 }
             });
-            let sums = sums.iter().map(|&sum| Lanes::new(f, Lane::F32, [sum]));
-            finish_column(&spec.epilogue, &rows, span, sums);
+            let sums: Vec<_> = sums.iter().map(|&sum| Lanes::new(f, Lane::F32, [sum])).collect();
+            finish(&spec.epilogue, &rows, span, &sums);
         });
         f.advance(input, spec.pixels * spec.stride * pixel_bytes);
         (0..spec.pixels).for_each(|_| rows.next());

@@ -8,7 +8,7 @@ use std::mem::offset_of;
 use tench_tensor::DType;
 
 use super::access::{Rows, Span};
-use super::epilogue::finish_column;
+use super::epilogue::finish;
 use super::lanes::Lanes;
 use crate::formula::Operand;
 use crate::lir::{Function, Lane};
@@ -110,7 +110,7 @@ pub fn generate_output(f: &Function, spec: &WinogradOutputSpec) {
         let half_done: Vec<_> = (0..size).map(transform_column).collect();
         for (number, rows) in lines.iter().enumerate() {
             let pixels = interpolate(&column(&half_done, number));
-            finish_column(&spec.epilogue, rows, span, pixels.into_iter().take(spec.pixels));
+            finish(&spec.epilogue, rows, span, &pixels[..spec.pixels]);
         }
     });
 }

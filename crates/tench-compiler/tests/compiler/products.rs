@@ -13,6 +13,7 @@ fn with_epilogue<'c>(case: &'c Case, product: Expr<'c>) -> Vec<Expr<'c>> {
         return vec![product];
     }
     let biased = product + case.weight(dtype, &shape[last..]) + case.input(dtype, &shape);
+    let biased = if case.pick(&[true, false]) { biased * biased.logistic() } else { biased };
     let keep = case.input(DType::I32, &shape).gt(0);
     shape[last] = 1;
     vec![keep.select(biased * case.input(dtype, &shape), 0).binary(BinaryOp::Max, -0.5), biased]
