@@ -50,26 +50,44 @@ pub struct ArenaPlan {
     pub bytes: usize,
 }
 
-/// Gives each buffer the lowest offset that is free for its lifetime. Buffers are numbered in the
-/// order in which they are first needed.
+/// A stretch of the arena that buffers take turns in.
+struct Slot {
+    bytes: usize,
+    busy_until: usize,
+}
+
+/// Buffers within this factor of each other in size may share a slot.
+const SLOT_RANGE: usize = 64;
+
+/// Gives each buffer the free slot nearest to its size, and puts it in the middle. Threads divide
+/// each buffer in order, so the memory on either side of the middle stays in the same cores' caches
+/// from one buffer to the next. Buffers are numbered in the order in which they are first needed.
 pub fn plan(homes: &[Home], bindings: &[i64]) -> Result<ArenaPlan> {
-    let mut plan = ArenaPlan { offsets: Vec::new(), bytes: 0 };
-    // (offset, end, last use), by offset.
-    let mut live: Vec<(usize, usize, usize)> = Vec::new();
+    let (mut slots, mut tenants) = (Vec::<Slot>::new(), Vec::new());
     for (number, home) in homes.iter().enumerate() {
         let Home::Arena(ty, lifetime) = home else { continue };
-        let bytes = byte_size(ty.dtype, &ty.shape(bindings)?)?.next_multiple_of(64);
-        live.retain(|&(.., last)| last >= *lifetime.start());
-        let (mut offset, mut position) = (0, 0);
-        while let Some(&(_, end, _)) = live.get(position).filter(|next| next.0 < offset + bytes) {
-            (offset, position) = (end, position + 1);
-        }
-        live.insert(position, (offset, offset + bytes, *lifetime.end()));
-        plan.offsets.push((BufferId(number), offset));
-        plan.bytes = plan.bytes.max(offset + bytes);
-        if plan.bytes > MAX_TENSOR_BYTES {
+        let bytes = byte_size(ty.dtype, &ty.shape(bindings)?)?.max(1).next_multiple_of(128);
+        let suits =
+            |slot: &Slot| slot.busy_until < *lifetime.start() && slot.bytes / SLOT_RANGE <= bytes;
+        let nearest = (0..slots.len())
+            .filter(|&at| suits(&slots[at]))
+            .min_by_key(|&at| (bytes.saturating_sub(slots[at].bytes), slots[at].bytes));
+        let at = nearest.unwrap_or_else(|| {
+            slots.push(Slot { bytes, busy_until: 0 });
+            slots.len() - 1
+        });
+        slots[at] = Slot { bytes: bytes.max(slots[at].bytes), busy_until: *lifetime.end() };
+        tenants.push((BufferId(number), at, bytes));
+    }
+    let (mut middles, mut end) = (Vec::with_capacity(slots.len()), 0);
+    for slot in &slots {
+        middles.push(end + slot.bytes / 2);
+        end += slot.bytes;
+        if end > MAX_TENSOR_BYTES {
             bail!(ResourceExhausted, "the call needs over {} GiB at once", MAX_TENSOR_BYTES >> 30);
         }
     }
-    Ok(plan)
+    let offsets =
+        tenants.into_iter().map(|(buffer, slot, bytes)| (buffer, middles[slot] - bytes / 2));
+    Ok(ArenaPlan { offsets: offsets.collect(), bytes: end })
 }

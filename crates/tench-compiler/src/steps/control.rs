@@ -82,7 +82,8 @@ impl Step for SideBySide {
         let mut sides = [self.0[0].bind(&alone[0])?, self.0[1].bind(&alone[1])?];
         // Trip counts are unknown, so one trip of each stands for the whole.
         let [a, b] = alone.map(|alone| alone.cycles.get());
-        let shared = |cycles: usize| cycles / binder.tasks_for(cycles).min(binder.threads);
+        let shared =
+            |cycles: usize| cycles / (cycles / super::LEAST_TASK_CYCLES).clamp(1, binder.threads);
         let at_once = binder.threads > 1 && a.max(b) / 4 * 3 <= shared(a).saturating_add(shared(b));
         if !at_once {
             sides = [self.0[0].bind(binder)?, self.0[1].bind(binder)?];

@@ -35,6 +35,8 @@ use crate::memory::{BufferId, View};
 /// Work shorter than this many cycles is not worth handing to another core, which has to fetch the
 /// job and its data from this core's cache.
 const LEAST_TASK_CYCLES: usize = 8000;
+/// After a step that was split, it is fetching the data back to one core that costs.
+const LEAST_SPREAD_TASK_CYCLES: usize = 1500;
 /// Spare tasks let a thread that is ahead take work from one that was held up.
 const TASKS_PER_THREAD: usize = 8;
 
@@ -104,11 +106,13 @@ pub struct Binder<'b> {
     threads: usize,
     /// The work that steps have asked to split so far.
     cycles: Cell<usize>,
+    /// Whether the last step of any size was split.
+    is_spread: Cell<bool>,
 }
 
 impl<'b> Binder<'b> {
     pub fn new(bindings: &'b [i64], kernels: &'b KernelCache, threads: usize) -> Binder<'b> {
-        Binder { bindings, kernels, threads, cycles: Cell::new(0) }
+        Binder { bindings, kernels, threads, cycles: Cell::new(0), is_spread: Cell::new(false) }
     }
     /// Guards keep sizes from being negative.
     fn size(&self, dim: &Dim) -> usize {
@@ -136,13 +140,19 @@ impl<'b> Binder<'b> {
     /// Into how many tasks to split work of about this many cycles.
     fn tasks_for(&self, cycles: usize) -> usize {
         self.cycles.set(self.cycles.get().saturating_add(cycles));
-        let per_thread = cycles / LEAST_TASK_CYCLES / self.threads;
-        match per_thread {
-            _ if self.threads == 1 => 1,
-            0 => (cycles / LEAST_TASK_CYCLES).max(1),
-            // Spare tasks have a cost of their own, which only longer work can bear.
-            _ => self.threads * (per_thread / 4).clamp(1, TASKS_PER_THREAD),
+        let least = if self.is_spread.get() { LEAST_SPREAD_TASK_CYCLES } else { LEAST_TASK_CYCLES };
+        // Spare tasks have a cost of their own, which only longer work can bear.
+        let per_thread =
+            (cycles / self.threads / (4 * LEAST_TASK_CYCLES)).clamp(1, TASKS_PER_THREAD);
+        let tasks = if self.threads == 1 {
+            1
+        } else {
+            (cycles / least).clamp(1, self.threads * per_thread)
+        };
+        if cycles >= LEAST_SPREAD_TASK_CYCLES {
+            self.is_spread.set(tasks > 1);
         }
+        tasks
     }
 }
 
