@@ -45,6 +45,20 @@ impl TensorProto {
         Ok(proto)
     }
 
+    /// As [`TensorProto::from_tensor`], but strings go in `tensor_content` too, after their lengths.
+    pub fn with_content(tensor: &Tensor) -> Result<TensorProto> {
+        let mut proto = TensorProto::from_tensor(tensor)?;
+        if tensor.dtype() == DType::String {
+            let (strings, mut content) = (std::mem::take(&mut proto.string_val), Vec::new());
+            for string in &strings {
+                prost::encoding::encode_varint(string.len() as u64, &mut content);
+            }
+            strings.iter().for_each(|string| content.extend_from_slice(string));
+            proto.tensor_content = content.into();
+        }
+        Ok(proto)
+    }
+
     /// As in TensorFlow, a short list of values repeats its last, and an empty one means zeros.
     pub fn to_tensor(&self) -> Result<Tensor> {
         let dtype = DataType(self.dtype).dtype()?;

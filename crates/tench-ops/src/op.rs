@@ -105,6 +105,11 @@ impl Op {
         Op { kernel: Some(KernelSource::StandIns(StandIn::Class)), ..self }
     }
 
+    /// The lowering adds two inputs, so it also joins strings.
+    pub(crate) const fn adds(self) -> Op {
+        Op { kernel: Some(KernelSource::StandIns(StandIn::Digit)), ..self }
+    }
+
     pub(crate) const fn reads(self) -> Op {
         Op { access: Access::Reads, ..self }
     }
@@ -132,7 +137,7 @@ impl Op {
             Some(KernelSource::Function(function)) => Some(Box::new(function)),
             Some(KernelSource::Built(build)) => Some(build(setup)?),
             Some(KernelSource::StandIns(kind)) => {
-                self.lower.map(|lower| stand_ins::kernel(lower, kind))
+                self.lower.map(|lower| stand_ins::kernel(lower, kind, self.access))
             }
         })
     }

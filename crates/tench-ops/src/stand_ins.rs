@@ -3,14 +3,16 @@
 //! The programs are evaluated rather than compiled, and their sizes are symbolic, so a new shape
 //! costs next to nothing.
 
+use std::cell::Cell;
 use std::sync::{PoisonError, RwLock};
 
 use tench_ir::{Builder, Program, Value, evaluate};
+use tench_tensor::Strings;
 
 use crate::op::LowerFn;
 use crate::prelude::*;
 use crate::rows::{Classes, NONE, joined, take};
-use crate::{Kernel, Resource, Trace, Traced, Variable};
+use crate::{Access, Kernel, Resource, Trace, Traced, Variable};
 
 /// What an integer tells about the element that it stands for.
 #[derive(Clone, Copy)]
@@ -19,6 +21,9 @@ pub(crate) enum StandIn {
     Position,
     /// Which elements it equals.
     Class,
+    /// Its position among both inputs, as the first or second digit of a number. Their sum then
+    /// names a pair of elements.
+    Digit,
 }
 
 /// No op that takes strings gives this dtype for another reason, as it would `int64` for a shape.
@@ -27,14 +32,17 @@ const CODE: DType = DType::U64;
 /// Real traffic needs a few for each node.
 const MAX_PROGRAMS: usize = 8;
 
-pub(crate) fn kernel(lower: LowerFn, kind: StandIn) -> Kernel {
-    let runner = Runner { lower, kind, programs: RwLock::default(), codes: RwLock::default() };
+pub(crate) fn kernel(lower: LowerFn, kind: StandIn, access: Access) -> Kernel {
+    let (programs, codes) = Default::default();
+    let runner = Runner { lower, kind, access, programs, codes };
     Box::new(move |cx| runner.run(cx))
 }
 
 struct Runner {
     lower: LowerFn,
     kind: StandIn,
+    /// To the variable whose handle is the first input.
+    access: Access,
     programs: RwLock<Vec<Program>>,
     /// The first input's positions in the last call, since it may be a large vocabulary.
     codes: RwLock<Option<Tensor>>,
@@ -42,41 +50,53 @@ struct Runner {
 
 impl Runner {
     fn run(&self, cx: &Host) -> Result<Tensors> {
-        let value_of = |input: &Tensor| match input.dtype() {
-            DType::Resource if cx.op.starts_with("Resource") => Variable::of(input)?.read(),
-            _ => Ok(input.clone()),
+        let mut inputs = cx.all_inputs().to_vec();
+        let Some(handle) = cx.all_inputs().first().filter(|_| self.access != Access::None) else {
+            return self.outputs(cx, inputs);
         };
-        let mut inputs = cx.all_inputs().iter().map(value_of).collect::<Result<Vec<_>>>()?;
-        let originals = Vec::from_iter(inputs.iter().filter(|x| !x.dtype().is_plain()).cloned());
-        let elements = joined(&originals)?;
+        let mut variable = Variable::of(handle)?.lock();
+        inputs[0] = variable.value()?.clone();
+        let mut outputs = self.outputs(cx, inputs)?;
+        if self.access == Access::Writes {
+            variable.replace(outputs.pop());
+        }
+        Ok(outputs)
+    }
+
+    fn outputs(&self, cx: &Host, mut inputs: Vec<Tensor>) -> Result<Tensors> {
+        let elements = joined(inputs.iter().filter(|x| !x.dtype().is_plain()))?;
+        let count = elements.len();
         let classes = match self.kind {
-            StandIn::Position => None,
-            StandIn::Class => Some(Classes::of_elements(&elements)?.of),
+            StandIn::Class => Classes::of_elements(&elements)?.of,
+            _ => Vec::new(),
         };
         let (mut start, mut whole) = (0, None);
         for input in inputs.iter_mut().filter(|x| !x.dtype().is_plain()) {
             let (shape, end) = (input.shape(), start + input.len());
-            *input = match &classes {
-                Some(classes) => codes(shape, classes[start..end].iter().copied())?,
-                None if start == 0 => self.first_positions(shape)?,
-                None => codes(shape, start + 1..end + 1)?,
+            *input = match self.kind {
+                StandIn::Position if start == 0 => self.first_positions(shape)?,
+                StandIn::Position => codes(shape, start + 1..end + 1)?,
+                StandIn::Class => codes(shape, classes[start..end].iter().copied())?,
+                StandIn::Digit if start == 0 => codes(shape, (0..end).map(|at| at * count))?,
+                StandIn::Digit => codes(shape, start..end)?,
             };
-            if (start, end) == (0, elements.len()) {
+            if (start, end) == (0, count) {
                 whole = Some(input.bytes().as_ptr_range());
             }
             start = end;
         }
-        let restore = |output: Tensor| {
-            if output.dtype() != CODE {
-                return Ok(output);
-            }
+        let restore = |output: Tensor| match self.kind {
+            _ if output.dtype() != CODE => Ok(output),
+            StandIn::Digit => concatenated(elements.strings()?, &output),
             // A mere change of shape shares the elements.
-            if Some(output.bytes().as_ptr_range()) == whole {
-                return elements.clone().reshaped(output.shape());
+            _ if Some(output.bytes().as_ptr_range()) == whole => {
+                elements.clone().reshaped(output.shape())
             }
-            let pick = |&code: &u64| (code as usize).checked_sub(1).unwrap_or(NONE);
-            let picks = Vec::from_iter(output.as_slice()?.iter().map(pick));
-            take(&elements, 1, &picks, output.shape())
+            _ => {
+                let pick = |&code: &u64| (code as usize).checked_sub(1).unwrap_or(NONE);
+                let picks = Vec::from_iter(output.as_slice()?.iter().map(pick));
+                take(&elements, 1, &picks, output.shape())
+            }
         };
         self.evaluate(cx, &inputs)?.into_iter().map(restore).collect()
     }
@@ -106,9 +126,11 @@ impl Runner {
         outputs
     }
 
+    /// The results are the outputs, and then the value that was assigned, if any.
     fn trace(&self, cx: &Host, inputs: &[Tensor]) -> Result<Program> {
         let b = Builder::new();
-        let given = Given(inputs.iter().map(|input| b.input(input, |_| true).value()).collect());
+        let inputs = inputs.iter().map(|input| b.input(input, |_| true).value()).collect();
+        let given = Given { inputs, assigned: Cell::new(None) };
         let lowered = (self.lower)(&Lowering::new(cx, &b, &given));
         b.take_error()?;
         let tensor = |output| match output {
@@ -116,7 +138,9 @@ impl Runner {
             Traced::List(_) => None,
         };
         match lowered {
-            Ok(outputs) => b.finish(&Vec::from_iter(outputs.into_iter().filter_map(tensor))),
+            Ok(outputs) => b.finish(&Vec::from_iter(
+                outputs.into_iter().filter_map(tensor).chain(given.assigned.get()),
+            )),
             Err(Stop::Error(error)) => Err(error),
             Err(_) => bail!(Unimplemented, "tench cannot run it on {:?}", cx.all_inputs()),
         }
@@ -129,12 +153,26 @@ fn codes(shape: &[usize], values: impl Iterator<Item = usize>) -> Result<Tensor>
     Ok(codes)
 }
 
+fn concatenated(strings: &Strings, pairs: &Tensor) -> Result<Tensor> {
+    let (mut sums, mut sum) = (Strings::default(), Vec::new());
+    for pair in pairs.as_slice::<u64>()?.iter().map(|&pair| pair as usize) {
+        sum.clear();
+        sum.extend_from_slice(&strings[pair / strings.len()]);
+        sum.extend_from_slice(&strings[pair % strings.len()]);
+        sums.push(&sum);
+    }
+    Tensor::from_strings(pairs.shape(), sums)
+}
+
 /// A node alone, whose inputs are those of the program.
-struct Given(Vec<Value>);
+struct Given {
+    inputs: Vec<Value>,
+    assigned: Cell<Option<Value>>,
+}
 
 impl Trace for Given {
     fn input(&self, index: usize) -> Lowered<Traced> {
-        Ok(Traced::Tensor(self.0[index]))
+        Ok(Traced::Tensor(self.inputs[index]))
     }
 
     fn constant(&self, _: usize) -> Option<&Tensor> {
@@ -146,11 +184,12 @@ impl Trace for Given {
     }
 
     fn read(&self, index: usize) -> Lowered<Value> {
-        Ok(self.0[index])
+        Ok(self.inputs[index])
     }
 
-    fn assign(&self, _: usize, _: Value) -> Lowered<()> {
-        Err(Stop::Host)
+    fn assign(&self, _: usize, value: Value) -> Lowered<()> {
+        self.assigned.set(Some(value));
+        Ok(())
     }
 
     fn follows_assignment(&self) -> bool {

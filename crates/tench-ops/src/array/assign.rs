@@ -8,32 +8,32 @@ use crate::formula::*;
 use crate::variables::on_ref;
 
 pub(super) const OPS: &[Op] = &[
-    Op::lowered("ResourceScatterUpdate", |cx| rows(cx, None)).writes(),
+    Op::lowered("ResourceScatterUpdate", |cx| rows(cx, None)).writes().moves(),
     Op::lowered("ResourceScatterAdd", |cx| rows(cx, Some(Add))).writes(),
     Op::lowered("ResourceScatterSub", |cx| rows(cx, Some(Sub))).writes(),
     Op::lowered("ResourceScatterMul", |cx| rows(cx, Some(Mul))).writes(),
     Op::lowered("ResourceScatterDiv", |cx| rows(cx, Some(Div))).writes(),
     Op::lowered("ResourceScatterMin", |cx| rows(cx, Some(Min))).writes(),
     Op::lowered("ResourceScatterMax", |cx| rows(cx, Some(Max))).writes(),
-    Op::lowered("ResourceScatterNdUpdate", |cx| tuples(cx, None)).writes(),
+    Op::lowered("ResourceScatterNdUpdate", |cx| tuples(cx, None)).writes().moves(),
     Op::lowered("ResourceScatterNdAdd", |cx| tuples(cx, Some(Add))).writes(),
     Op::lowered("ResourceScatterNdSub", |cx| tuples(cx, Some(Sub))).writes(),
     Op::lowered("ResourceScatterNdMin", |cx| tuples(cx, Some(Min))).writes(),
     Op::lowered("ResourceScatterNdMax", |cx| tuples(cx, Some(Max))).writes(),
-    Op::lowered("ResourceStridedSliceAssign", slice).writes(),
-    on_ref(Op::lowered("ScatterUpdate", |cx| rows(cx, None))),
+    Op::lowered("ResourceStridedSliceAssign", slice).writes().moves(),
+    on_ref(Op::lowered("ScatterUpdate", |cx| rows(cx, None))).moves(),
     on_ref(Op::lowered("ScatterAdd", |cx| rows(cx, Some(Add)))),
     on_ref(Op::lowered("ScatterSub", |cx| rows(cx, Some(Sub)))),
     on_ref(Op::lowered("ScatterMul", |cx| rows(cx, Some(Mul)))),
     on_ref(Op::lowered("ScatterDiv", |cx| rows(cx, Some(Div)))),
     on_ref(Op::lowered("ScatterMin", |cx| rows(cx, Some(Min)))),
     on_ref(Op::lowered("ScatterMax", |cx| rows(cx, Some(Max)))),
-    on_ref(Op::lowered("ScatterNdUpdate", |cx| tuples(cx, None))),
+    on_ref(Op::lowered("ScatterNdUpdate", |cx| tuples(cx, None))).moves(),
     on_ref(Op::lowered("ScatterNdAdd", |cx| tuples(cx, Some(Add)))),
     on_ref(Op::lowered("ScatterNdSub", |cx| tuples(cx, Some(Sub)))),
     on_ref(Op::lowered("ScatterNdMin", |cx| tuples(cx, Some(Min)))),
     on_ref(Op::lowered("ScatterNdMax", |cx| tuples(cx, Some(Max)))),
-    on_ref(Op::lowered("StridedSliceAssign", slice)),
+    on_ref(Op::lowered("StridedSliceAssign", slice)).moves(),
 ];
 
 fn assign(cx: &Lowering, value: Expr) -> Lowered<Outputs> {

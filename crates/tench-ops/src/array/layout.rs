@@ -4,7 +4,7 @@ use crate::formula::*;
 
 pub(super) const OPS: &[Op] = &[
     Op::lowered("Transpose", |cx| transpose(cx, cx.input(0)?)).moves(),
-    Op::lowered("ConjugateTranspose", |cx| transpose(cx, cx.input(0)?.conj())),
+    Op::lowered("ConjugateTranspose", |cx| transpose(cx, cx.input(0)?.conj())).moves(),
     Op::lowered("Concat", |cx| concat(cx, cx.all_inputs()?.split_first())).moves(),
     Op::lowered("ConcatV2", |cx| concat(cx, cx.all_inputs()?.split_last())).moves(),
     Op::lowered("Pack", pack).moves(),

@@ -13,9 +13,10 @@ pub(super) const OPS: &[Op] = &[
 /// The logarithm of a probability of zero.
 pub(super) const NEVER: f64 = f64::NEG_INFINITY;
 
-/// Adds two probabilities that are given as logarithms.
+/// Adds two probabilities that are given as logarithms. TensorFlow works out the correction in
+/// `f32` even for `f64` logits.
 pub(super) fn log_add(a: f64, b: f64) -> f64 {
-    if a == NEVER { b } else { a.max(b) + (-(a - b).abs()).exp().ln_1p() }
+    if a == NEVER { b } else { a.max(b) + f64::from((-(a - b).abs() as f32).exp().ln_1p()) }
 }
 
 /// Logits of shape `[time, batch, classes]`, and each sequence's length.
@@ -29,8 +30,8 @@ struct Logits {
 impl Logits {
     fn new(logits: &Tensor, lengths: &Tensor) -> Result<Logits> {
         let [time, batch, classes] = sizes("the logits", logits)?;
-        ensure!(time > 0 && classes > 0, "the logits need a step and a class, got {logits:?}");
-        if lengths.shape() != [batch] {
+        ensure!(!logits.is_empty(), "the logits must not be empty, got {logits:?}");
+        if sizes("sequence_length", lengths)? != [batch] {
             bail!(FailedPrecondition, "sequence_length must have shape [{batch}], got {lengths:?}");
         }
         let lengths = ints("sequence_length", lengths)?;
@@ -136,12 +137,13 @@ fn loss(cx: &mut Host) -> Result<Tensors> {
     let [time, batch, _] = sizes("the logits", &inputs)?;
     expect_shape("sequence_length", &lengths, &[batch])?;
     indices_below("sequence_length", &ints("sequence_length", &lengths)?, time + 1)?;
-    ensure!(batch > 0, "the batch must not be empty");
+
     let logits = Logits::new(&inputs, &lengths)?;
     let (merges, blank) = (cx.attr_or("ctc_merge_repeated", true)?, logits.classes - 1);
     let (mut losses, mut gradient) = (vec![0.0; batch], vec![0.0; inputs.len()]);
     for (sequence, mut labels) in label_rows(&indices, &values, batch)?.into_iter().enumerate() {
         let (given, length) = (labels.len(), logits.lengths[sequence]);
+        ensure!(given > 0, "sequence {sequence} has no labels");
         if cx.attr_or("preprocess_collapse_repeated", false)? {
             labels.dedup();
         }
@@ -209,13 +211,15 @@ fn align(steps: &mut [f64], classes: usize, labels: &[usize], merges: bool) -> R
         forward[at] + row[states[state]] + backward[backward.len() - 1 - at]
     };
     let total = (0..count).map(|state| through(0, state, steps)).fold(NEVER, log_add);
-    let mut shares = vec![0.0; classes];
+    let mut shares = vec![NEVER; classes];
     for (step, row) in steps.chunks_mut(classes).enumerate() {
-        for state in (0..count).filter(|_| total != NEVER) {
-            shares[states[state]] += (through(step, state, row) - total).exp();
+        for (state, &label) in states.iter().enumerate() {
+            shares[label] = log_add(shares[label], through(step, state, row));
         }
         for (value, share) in row.iter_mut().zip(&mut shares) {
-            *value = value.exp() - std::mem::take(share);
+            let share = std::mem::replace(share, NEVER);
+            let expected = if total == NEVER { 0.0 } else { ((share - total) as f32).exp() };
+            *value = value.exp() - f64::from(expected);
         }
     }
     Ok(-total)

@@ -59,7 +59,8 @@ fn unique_slices(x: &Tensor, axis: usize, classes: &[usize]) -> Result<(Tensor, 
     let (count, inner): (_, usize) = (x.shape()[axis], x.shape()[axis + 1..].iter().product());
     let outer = if x.is_empty() { 0 } else { x.shape()[..axis].iter().product() };
     let mut keys = Vec::with_capacity(classes.len());
-    tench_tensor::byte_size(DType::I64, &[count])?;
+    // An empty tensor may have any number of slices, and each gets an entry in a table.
+    reserved::<[usize; 8]>(count)?;
     for row in (0..count).flat_map(|slice| (0..outer).map(move |block| block * count + slice)) {
         keys.extend_from_slice(&classes[row * inner..][..inner]);
     }

@@ -63,7 +63,7 @@ fn isotonic(cx: &mut Host) -> Result<Tensors> {
     for row in wide.as_slice::<f64>()?.chunks_exact(width.max(1)) {
         for &value in row {
             let mut pool = (value, 1);
-            while let Some(last) = pools.pop_if(|&mut last| mean(last) <= mean(pool)) {
+            while let Some(last) = pools.pop_if(|&mut last| mean(last) < mean(pool)) {
                 pool = (last.0 + pool.0, last.1 + pool.1);
             }
             pools.push(pool);

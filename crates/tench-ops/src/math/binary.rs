@@ -3,7 +3,7 @@
 use crate::formula::*;
 
 pub(super) const OPS: &[Op] = &[
-    Op::lowered("Add", |cx| binary(cx, |x, y| x + y)),
+    Op::lowered("Add", |cx| binary(cx, |x, y| x + y)).adds(),
     Op::lowered("AddV2", |cx| binary(cx, |x, y| x + y)),
     Op::lowered("AddN", add_all),
     Op::lowered("AccumulateNV2", add_all),

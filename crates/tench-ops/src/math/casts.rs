@@ -5,7 +5,7 @@ use crate::formula::*;
 pub(super) const OPS: &[Op] = &[
     Op::lowered("Cast", cast),
     Op::lowered("Bitcast", bitcast),
-    Op::lowered("ToBool", |cx| unary(cx, to_bool)),
+    Op::lowered("ToBool", |cx| unary(cx, to_bool)).or_host(strings_to_bool),
 ];
 
 fn cast<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
@@ -53,4 +53,10 @@ fn bitcast<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
 fn to_bool(x: Expr) -> Expr {
     let tested = if x.rank() == 0 { x } else { x.builder().dim(DType::I64, x.element_count()) };
     tested.convert(DType::Bool)
+}
+
+fn strings_to_bool(cx: &mut Host) -> Result<Tensors> {
+    let [x] = cx.inputs()?;
+    let is_empty = if x.rank() == 0 { x.strings()?[0].is_empty() } else { x.is_empty() };
+    cx.outputs([Tensor::scalar(!is_empty)])
 }

@@ -59,7 +59,7 @@ impl Partition {
                 entries.chunk_by(|a, b| a == b).try_for_each(|run| visit(run[0], run.len()))
             }
             Partition::RowSplits => {
-                let rises = entries.is_sorted() && entries.first().is_none_or(|&first| first == 0);
+                let rises = entries.is_sorted() && entries.first() == Some(&0);
                 ensure!(rises, "the row splits must rise from 0");
                 let mut rows = (0..).zip(entries.windows(2)).filter(|(_, row)| row[0] < row[1]);
                 rows.try_for_each(|(number, row)| visit(number, (row[1] - row[0]) as usize))

@@ -44,7 +44,7 @@ struct Union {
 impl Union {
     fn new(op: BinaryOp, a: Sparse, b: Sparse) -> Result<Union> {
         ensure!(a.shape == b.shape, "the dense shapes {:?} and {:?} differ", a.shape, b.shape);
-        let (a, (left, right)) = (&a, merged(&a, &b));
+        let (left, right) = merged(&a, &b);
         ensure!(a.rank > 0, "the dense shape must not be empty");
         let pairs = || left.iter().zip(&right);
         let index = |(&i, &j)| if i == NONE { b.index(j) } else { a.index(i) };
@@ -89,7 +89,8 @@ fn add_gradient(cx: &mut Host) -> Result<Tensors> {
 
 fn extreme(cx: &mut Host, op: BinaryOp) -> Result<Tensors> {
     let [ai, av, a_shape, bi, bv, b_shape] = cx.inputs()?;
-    let union = Union::new(op, Sparse::new(&ai, &av, &a_shape)?, Sparse::new(&bi, &bv, &b_shape)?)?;
+    let (a, b) = (Sparse::new(&ai, &av, &a_shape)?, Sparse::new(&bi, &bv, &b_shape)?);
+    let union = Union::new(op, a.inside()?, b.inside()?)?;
     cx.outputs([union.indices, union.values])
 }
 

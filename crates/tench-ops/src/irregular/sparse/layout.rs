@@ -111,15 +111,14 @@ fn concat(cx: &mut Host) -> Result<Tensors> {
 /// The first parts are one longer where the axis does not divide evenly.
 fn split(cx: &mut Host) -> Result<Tensors> {
     let ([axis, indices, values, shape], count) = (cx.inputs()?, output_count(cx, "num_split")?);
-    let x = Sparse::new(&indices, &values, &shape)?;
+    let x = Sparse::new(&indices, &values, &shape)?.inside()?;
     let axis = axis_index(integer("split_dim", &axis)?, x.rank)?;
     let size = x.dense_shape()?[axis];
     ensure!(count <= size, "an axis of size {size} does not split in {count} parts");
     let bound = |part: usize| part * (size / count) + part.min(size % count);
     let bounds = Vec::from_iter((0..=count).map(bound));
-    let along = indices_below("indices", &Vec::from_iter(x.all().map(|index| index[axis])), size)?;
-    let part_of = |&at: &usize| bounds.partition_point(|&bound| bound <= at) - 1;
-    let (starts, order) = order_by_group(&Vec::from_iter(along.iter().map(part_of)), count)?;
+    let part_of = |at: &[i64]| bounds.partition_point(|&bound| bound <= at[axis] as usize) - 1;
+    let (starts, order) = order_by_group(&Vec::from_iter(x.all().map(part_of)), count)?;
     let mut lists: [Vec<Tensor>; 3] = Default::default();
     let (mut corner, mut shape) = (vec![0; x.rank], x.shape.to_vec());
     for part in 0..count {

@@ -12,10 +12,7 @@ pub(crate) const OPS: &[Op] = &[
     Op::host("SerializeSparse", serialize),
     Op::host("SerializeManySparse", serialize_rows),
     Op::host("DeserializeSparse", deserialize),
-    Op::host("DeserializeManySparse", |cx| {
-        cx.all_inputs().iter().try_for_each(|x| sizes::<2>("serialized_sparse", x).map(drop))?;
-        deserialize(cx)
-    }),
+    Op::host("DeserializeManySparse", deserialize),
 ];
 
 fn packed(cx: &Host, parts: Vec<Tensor>, shape: &[usize]) -> Result<Tensors> {
@@ -24,7 +21,7 @@ fn packed(cx: &Host, parts: Vec<Tensor>, shape: &[usize]) -> Result<Tensors> {
         let objects = parts.into_iter().map(object).collect::<Result<_>>()?;
         return cx.outputs([Tensor::from_variants(shape, objects)?]);
     }
-    let encode = |part| Ok(proto::encode(&TensorProto::from_tensor(part)?));
+    let encode = |part| Ok(proto::encode(&TensorProto::with_content(part)?));
     cx.outputs([Tensor::from_strings(shape, parts.iter().map(encode).collect::<Result<_>>()?)?])
 }
 
