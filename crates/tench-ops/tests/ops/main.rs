@@ -1,6 +1,7 @@
 //! The ops against TensorFlow's recorded answers.
 
 mod case;
+mod irregular;
 mod lower;
 mod symbolic;
 
@@ -26,6 +27,7 @@ families! {
     unary binary reductions products
     shapes layouts diagonals slices gathers scatters assignments
     activations normalisations convolutions pools resizes
+    moved_strings selections segments sparse ragged detections sequences
 }
 
 fn compiled(backend: &Backend, program: Program, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
