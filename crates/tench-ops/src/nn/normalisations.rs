@@ -14,6 +14,7 @@ pub(super) const OPS: &[Op] = &[
     Op::lowered("FusedBatchNormGrad", batch_norm_gradient),
     Op::lowered("FusedBatchNormGradV2", batch_norm_gradient),
     Op::lowered("FusedBatchNormGradV3", batch_norm_gradient),
+    Op::lowered("BatchNormWithGlobalNormalization", global_batch_norm),
     Op::lowered("LRN", local_response),
     Op::lowered("LRNGrad", local_response_gradient),
 ];
@@ -101,6 +102,15 @@ fn batch_norm_gradient<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let dx = (unscaled * spread(scale * inverse)).convert(given.dtype());
     let unused = cx.builder().zeros(scale.dtype(), &[Dim::ZERO]);
     cx.outputs([dx, d_scale, d_offset, unused, unused])
+}
+
+/// The batch norm of the first frozen graphs, such as Inception's.
+fn global_batch_norm(cx: &Lowering) -> Lowered<Outputs> {
+    let [x, mean, variance, offset, scale] = cx.inputs()?;
+    batch_norm_axes(cx, x, &[("m", mean), ("v", variance), ("beta", offset), ("gamma", scale)])?;
+    let inverse = (variance + cx.attr::<f64>("variance_epsilon")?).rsqrt();
+    let factor = if cx.attr("scale_after_normalization")? { inverse * scale } else { inverse };
+    cx.outputs([(x - mean) * factor + offset])
 }
 
 /// Each pixel is divided by `(bias + alpha * sum of squares of nearby channels) ^ beta`.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from math_cases import EDGES
-from recorder import INF, NAN, bf16, case, channels_first, count, rand, shuffled
+from recorder import INF, NAN, bf16, case, channels_first, count, rand, retired_case, shuffled
 
 ONES = [1, 1, 1, 1]
 
@@ -69,6 +69,9 @@ def normalisations() -> None:
     case(op, rand(2, 2), scale, offset, *statistics)
     channels_first(op, x, scale, offset, *statistics)
     channels_first("FusedBatchNormGrad", dy, x, scale, *statistics, images=[0, 1])
+    for scaled in [False, True]:
+        attrs = {"variance_epsilon": 0.25, "scale_after_normalization": scaled}
+        retired_case("BatchNormWithGlobalNormalization", x, *statistics, offset, scale, **attrs)
     case("LRN", rand(1, 1, 2, 3))
     case("LRN", rand(1, 1, 2, 5), depth_radius=1, bias=2.0, alpha=0.5, beta=0.75)
     image = rand(1, 1, 2, 4)

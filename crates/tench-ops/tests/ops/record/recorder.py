@@ -144,6 +144,22 @@ def variable_case(op: str, initial: Any, *inputs: Any, **attrs: Any) -> None:
         _write(op, arrays, attrs, error_codes_pb2.Code.Name(error.error_code))
 
 
+def retired_case(op: str, *inputs: Any, **attrs: float | bool) -> None:
+    """Records an op that TensorFlow now runs only from a graph of the first versions."""
+    arrays = [_array(x) for x in inputs]
+    with tf.Graph().as_default() as source:
+        names = [tf.constant(x).op.name for x in arrays]
+    graph = source.as_graph_def()
+    graph.versions.producer = 8
+    node = graph.node.add(name="y", op=op, input=names)
+    node.attr["T"].type = tf.as_dtype(arrays[0].dtype).as_datatype_enum
+    for name, value in attrs.items():
+        setattr(node.attr[name], "b" if isinstance(value, bool) else "f", value)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.import_graph_def(graph, name="")
+        _write(op, arrays, attrs, [session.run("y:0")])
+
+
 def channels_first(op: str, *inputs: Any, images: Sequence[int] = (0,), **attrs: Any) -> None:
     """Records the channels-first twin of a channels-last call, since the CPU refuses most.
 
