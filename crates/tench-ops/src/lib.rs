@@ -18,6 +18,7 @@ mod irregular;
 mod lists;
 mod math;
 mod nn;
+mod optimizers;
 mod parsing;
 mod strings;
 mod tables;

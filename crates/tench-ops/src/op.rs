@@ -22,6 +22,9 @@ pub enum Role {
     While,
     If,
     Case,
+    /// The two ends of a TF1 conditional.
+    Switch,
+    Merge,
 }
 
 /// What an op does to the resources that it is given. This alone keeps effects in order.
@@ -56,6 +59,8 @@ pub struct Op {
     pub ref_output: bool,
     /// Makes a TensorList, and so belongs in the same segment as the list's first use.
     pub starts_list: bool,
+    /// What it writes belongs to one call, and is no variable.
+    pub is_scratch: bool,
 }
 
 impl Op {
@@ -69,6 +74,7 @@ impl Op {
             ref_inputs: 0,
             ref_output: false,
             starts_list: false,
+            is_scratch: false,
         }
     }
 
@@ -116,6 +122,10 @@ impl Op {
 
     pub(crate) const fn writes(self) -> Op {
         Op { access: Access::Writes, ..self }
+    }
+
+    pub(crate) const fn writes_scratch(self) -> Op {
+        Op { is_scratch: true, ..self.writes() }
     }
 
     pub(crate) const fn takes_refs(self, count: usize) -> Op {

@@ -4,14 +4,18 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Op, array, basic, irregular, lists, math, nn, parsing, strings, tables, variables};
+use crate::{
+    Op, array, basic, irregular, lists, math, nn, optimizers, parsing, strings, tables, variables,
+};
 
 const FAMILIES: &[&[&[Op]]] = &[
-    &[basic::OPS, lists::OPS, tables::OPS, variables::OPS],
+    &[basic::OPS, tables::OPS, variables::OPS],
     array::FAMILIES,
     irregular::FAMILIES,
+    lists::FAMILIES,
     math::FAMILIES,
     nn::FAMILIES,
+    optimizers::FAMILIES,
     parsing::FAMILIES,
     strings::FAMILIES,
 ];

@@ -5,7 +5,7 @@ use tench_ir::BinaryOp;
 use tench_tensor::{Code, Error};
 
 use crate::prelude::*;
-use crate::{Resource, Resources, Variable};
+use crate::{Resource, Resources, Role, Variable};
 
 pub(crate) const OPS: &[Op] = &[
     Op::constant("VarHandleOp", shared_handle).or_host(anonymous_handle),
@@ -21,6 +21,10 @@ pub(crate) const OPS: &[Op] = &[
     on_ref(Op::lowered("Assign", assign).or_host(assign_on_host)),
     on_ref(Op::lowered("AssignAdd", |cx| update(cx, BinaryOp::Add, Code::FailedPrecondition))),
     on_ref(Op::lowered("AssignSub", |cx| update(cx, BinaryOp::Sub, Code::FailedPrecondition))),
+    Op::lowered("CountUpTo", count_up).writes().takes_refs(1),
+    Op::lowered("ResourceCountUpTo", count_up).writes(),
+    Op::host("TemporaryVariable", anonymous_handle).gives_ref(),
+    Op::new("DestroyTemporaryVariable", Role::Forward),
     Op::host("DestroyResourceOp", destroy).writes(),
 ];
 
@@ -149,6 +153,16 @@ fn update(cx: &Lowering, op: BinaryOp, missing: Code) -> Lowered<Outputs> {
     require_same_shape(old, delta)?;
     cx.assign(0, old.binary(op, delta))?;
     cx.outputs([])
+}
+
+/// Gives the value from before the increment.
+fn count_up(cx: &Lowering) -> Lowered<Outputs> {
+    cx.after_assignments()?;
+    let (count, limit) = (cx.variable(0)?, cx.attr::<i64>("limit")?);
+    crate::formula::expect_rank("the variable", count, 0)?;
+    count.lt(limit).check(Code::OutOfRange, &format!("reached the limit of {limit}"));
+    cx.assign(0, count + 1)?;
+    cx.outputs([count])
 }
 
 fn require_same_shape(old: Expr, new: Expr) -> Result<()> {

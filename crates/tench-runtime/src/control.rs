@@ -1,6 +1,8 @@
 //! Loops and branches as host steps.
 
-use tench_tensor::{Complex32, Complex64, DType, Error, Result, Tensor, bail, bf16, error, f16};
+use tench_tensor::{
+    Complex32, Complex64, DType, Error, Result, Tensor, bail, bf16, ensure, error, f16,
+};
 
 use crate::Plan;
 use crate::frame::Frame;
@@ -46,6 +48,41 @@ impl Plan {
         self.run(&branches[chosen_branch(is_if, &selector, branches.len())?], frame)?;
         store_inputs(step.outputs.iter().map(|&(_, slot)| slot), frame);
         Ok(())
+    }
+
+    pub(crate) fn switch(&self, step: &Step, frame: &mut Frame) -> Result<()> {
+        let predicate = self.value(&frame.slots, step.inputs[0])?;
+        let (_, gate) = step.outputs[switched_side(&predicate, step.outputs.len())?];
+        frame.store(gate, predicate);
+        Ok(())
+    }
+
+    pub(crate) fn merge(
+        &self,
+        step: &Step,
+        gates: &[Option<Slot>],
+        frame: &mut Frame,
+    ) -> Result<()> {
+        let Some(live) = gates.iter().position(|&gate| frame.is_open(gate)) else { return Ok(()) };
+        let value = self.value(&frame.slots, step.inputs[live])?;
+        for (&(_, slot), output) in step.outputs.iter().zip([value, Tensor::scalar(live as i32)]) {
+            frame.store(slot, output);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn require_live(step: &Step, frame: &Frame) -> Result<()> {
+    ensure!(frame.is_open(Some(step.inputs[0])), "it has no value, as its branch is not taken");
+    Ok(())
+}
+
+/// The output that a `Switch` picks with a bool, or a `_SwitchN` with a number.
+pub(crate) fn switched_side(predicate: &Tensor, count: usize) -> Result<usize> {
+    ensure!(predicate.rank() == 0, "the predicate must be a scalar, got {predicate:?}");
+    match predicate.as_slice::<bool>() {
+        Ok(&[holds]) if count == 2 => Ok(holds.into()),
+        _ => chosen_branch(false, predicate, count),
     }
 }
 

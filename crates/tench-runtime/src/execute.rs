@@ -7,7 +7,7 @@ use tench_ops::{Host, Kernel, Setup};
 use tench_tensor::{DType, Result, Tensor, bail};
 
 use crate::Plan;
-use crate::control::missing_output;
+use crate::control::{missing_output, require_live};
 use crate::frame::Frame;
 use crate::plan::{Action, Block, Derived, Home, Slot, Step};
 use crate::trace::{Outcome, trace};
@@ -87,6 +87,10 @@ impl Plan {
     /// Runs one segment or one host step, and gives the position after it.
     fn advance(&self, steps: &[Step], position: usize, frame: &mut Frame) -> Result<usize> {
         let step = &steps[position];
+        if !frame.is_open(step.gate) {
+            frame.release(&step.releases);
+            return Ok(position + 1);
+        }
         let mut traces = 0;
         while !step.site.is_on_host() {
             let variants = step.site.variants();
@@ -126,6 +130,9 @@ impl Plan {
         let outcome = match &step.action {
             Action::Op { kernel: Some(kernel), .. } => self.kernel_step(step, kernel, frame),
             Action::Op { kernel: None, .. } => Err(tench_tensor::error!(Internal, "no kernel")),
+            Action::Switch => self.switch(step, frame),
+            Action::Merge(gates) => self.merge(step, gates, frame),
+            Action::RequireLive => require_live(step, frame),
             Action::Fail(error) => Err(error.clone()),
             Action::While(repeat) => self.repeat(step, repeat, frame),
             Action::Choose { is_if, branches } => self.choose(step, *is_if, branches, frame),

@@ -25,6 +25,10 @@ impl Frame {
         Frame { slots: vec![None; slot_count], inputs, results, spares, input_count }
     }
 
+    pub fn is_open(&self, gate: Option<Slot>) -> bool {
+        gate.is_none_or(|slot| self.slots[slot.index()].is_some())
+    }
+
     pub fn store(&mut self, slot: Slot, tensor: Tensor) {
         if let Some(old) = self.slots[slot.index()].replace(tensor) {
             self.spares.offer(old);

@@ -1,11 +1,12 @@
 //! Tensors made from a rule: fills, sequences and one-hot codes.
 
 use crate::formula::*;
+use crate::lists::zeros_like_objects;
 
 pub(super) const OPS: &[Op] = &[
     Op::lowered("Fill", fill).moves(),
     Op::lowered("Empty", empty),
-    Op::lowered("ZerosLike", |cx| unary(cx, |x| x.full_like(0))).moves(),
+    Op::lowered("ZerosLike", |cx| unary(cx, |x| x.full_like(0))).or_host(zeros_like_objects),
     Op::lowered("OnesLike", |cx| unary(cx, |x| x.full_like(1))),
     Op::lowered("Range", range),
     Op::lowered("LinSpace", lin_space),

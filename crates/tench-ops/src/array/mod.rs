@@ -3,6 +3,7 @@
 mod assign;
 mod blocks;
 mod diagonals;
+mod dynamic;
 mod gather;
 mod generate;
 mod layout;
@@ -16,6 +17,7 @@ pub(crate) const FAMILIES: &[&[Op]] = &[
     assign::OPS,
     blocks::OPS,
     diagonals::OPS,
+    dynamic::OPS,
     gather::OPS,
     generate::OPS,
     layout::OPS,

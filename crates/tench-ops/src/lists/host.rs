@@ -85,12 +85,23 @@ pub(super) fn set_item(cx: &mut Host) -> Result<Tensors> {
 
 pub(super) fn push_back(cx: &mut Host) -> Result<Tensors> {
     let [mut handle, item] = cx.inputs()?;
-    let list = List::of_mut(&mut handle)?;
-    let length = list.items.len();
-    ensure!(list.capacity.is_none_or(|most| length < most), "the list is full at {length}");
-    list.resize(length as i64 + 1)?;
-    list.items[length] = list.admit(item)?;
+    List::of_mut(&mut handle)?.push(item)?;
     cx.outputs([handle])
+}
+
+/// Appends each row of a tensor to its own list.
+pub(super) fn push_back_batch(cx: &mut Host) -> Result<Tensors> {
+    let [handles, tensor] = cx.inputs()?;
+    let (lists, items) = (rows(&handles)?, rows(&tensor)?);
+    let count = items.len();
+    ensure!(handles.shape() == [count], "expected a vector of {count} lists, got {handles:?}");
+    let mut pushed = Vec::new();
+    for (handle, item) in lists.zip(items) {
+        let mut handle = handle?;
+        List::of_mut(&mut handle)?.push(item?)?;
+        pushed.extend_from_slice(handle.objects());
+    }
+    cx.outputs([Tensor::from_variants(&[count], pushed)?])
 }
 
 pub(super) fn pop_back(cx: &mut Host) -> Result<Tensors> {

@@ -55,6 +55,14 @@ impl List {
         Ok(())
     }
 
+    pub fn push(&mut self, item: Tensor) -> Result<()> {
+        let length = self.items.len();
+        ensure!(self.capacity.is_none_or(|most| length < most), "the list is full at {length}");
+        self.resize(length as i64 + 1)?;
+        self.items[length] = self.admit(item)?;
+        Ok(())
+    }
+
     pub fn position(&self, index: i64) -> Result<usize> {
         let length = self.items.len();
         ensure!((0..length as i64).contains(&index), "index = {index} is not in [0, {length})");

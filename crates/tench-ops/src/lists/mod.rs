@@ -1,14 +1,23 @@
-//! TensorLists: dense buffers inside a segment, and vectors of tensors on the host.
+//! Containers of tensors. A TensorList is a dense buffer inside a segment, and a vector on the
+//! host, which is where the others always are.
 
+mod arrays;
 mod dense;
+mod gradients;
 mod host;
 mod list;
+mod maps;
+mod optionals;
+mod stacks;
 
 pub use dense::{DenseList, ListType};
+pub(crate) use gradients::{add_variants, zeros_like_objects};
 
 use crate::Op;
 
-pub(crate) const OPS: &[Op] = &[
+pub(crate) const FAMILIES: &[&[Op]] = &[OPS, arrays::OPS, maps::OPS, optionals::OPS, stacks::OPS];
+
+const OPS: &[Op] = &[
     Op::lowered("TensorListReserve", dense::reserve).or_host(host::reserve).starts_list(),
     Op::lowered("TensorListFromTensor", dense::from_tensor)
         .or_host(host::from_tensor)
@@ -21,6 +30,7 @@ pub(crate) const OPS: &[Op] = &[
     Op::lowered("TensorListGather", dense::gather).or_host(host::gather),
     Op::host("EmptyTensorList", host::empty),
     Op::host("TensorListPushBack", host::push_back),
+    Op::host("TensorListPushBackBatch", host::push_back_batch),
     Op::host("TensorListPopBack", host::pop_back),
     Op::host("TensorListResize", host::resize),
     Op::host("TensorListScatter", host::scatter),

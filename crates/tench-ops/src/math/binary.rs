@@ -5,7 +5,7 @@ use crate::formula::*;
 pub(super) const OPS: &[Op] = &[
     Op::lowered("Add", |cx| binary(cx, |x, y| x + y)).adds(),
     Op::lowered("AddV2", |cx| binary(cx, |x, y| x + y)),
-    Op::lowered("AddN", add_all),
+    Op::lowered("AddN", add_all).or_host(crate::lists::add_variants),
     Op::lowered("AccumulateNV2", add_all),
     Op::lowered("Sub", |cx| binary(cx, |x, y| x - y)),
     Op::lowered("Mul", |cx| binary(cx, |x, y| x * y)),

@@ -5,6 +5,7 @@ mod convolutions;
 mod normalisations;
 mod patches;
 mod pools;
+mod recurrent;
 mod resize;
 mod sliding;
 mod softmax;
@@ -17,6 +18,7 @@ pub(crate) const FAMILIES: &[&[Op]] = &[
     normalisations::OPS,
     patches::OPS,
     pools::OPS,
+    recurrent::OPS,
     resize::OPS,
     softmax::OPS,
 ];

@@ -30,6 +30,8 @@ impl Extractor<'_> {
                 block.steps.push(step);
                 continue;
             };
+            // It is computed on demand, and only live steps ask for it.
+            step.gate = None;
             let results = Vec::from_iter(step.outputs.iter().map(|&(_, slot)| slot));
             for slot in &results {
                 self.homes[slot.index()] = Home::Derived(self.derived.len());

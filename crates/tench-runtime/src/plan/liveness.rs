@@ -24,7 +24,7 @@ impl Live {
     }
 
     fn step(&mut self, step: &mut Step) {
-        let Step { action, inputs, captures, outputs, releases, .. } = step;
+        let Step { action, inputs, captures, gate, outputs, releases, .. } = step;
         releases.extend(outputs.iter().map(|&(_, slot)| slot).filter(|slot| !self.0[slot.index()]));
         // Only one branch runs, so each may be the last reader of what dies here.
         if let Action::Choose { branches, .. } = action {
@@ -34,7 +34,8 @@ impl Live {
                 dying.iter().for_each(|slot| self.0[slot.index()] = false);
             }
         }
-        releases.extend(inputs.iter().chain(&*captures).copied().filter(|&slot| self.read(slot)));
+        let reads = inputs.iter().chain(&*captures).chain(&*gate).copied();
+        releases.extend(reads.filter(|&slot| self.read(slot)));
         if let Action::While(repeat) = action {
             self.visit(&mut repeat.body);
             // The state outlives the condition, whether or not the body reads it.

@@ -4,6 +4,7 @@
 //! it in place, and what is known outside is known inside too.
 
 mod derive;
+mod gates;
 mod liveness;
 mod schedule;
 mod translate;
@@ -61,8 +62,10 @@ pub(crate) struct Step {
     pub action: Action,
     pub access: Access,
     pub inputs: SmallVec<[Slot; 4]>,
-    /// The slots outside that its blocks may read.
+    /// The other slots that its blocks or its action may read.
     pub captures: Vec<Slot>,
+    /// It is skipped in the calls that leave this slot empty, and then so are its readers.
+    pub gate: Option<Slot>,
     /// The outputs that something reads, each with its number.
     pub outputs: SmallVec<[(usize, Slot); 1]>,
     /// The slots that are dead after it.
@@ -84,6 +87,12 @@ pub(crate) enum Action {
         is_if: bool,
         branches: Vec<Block>,
     },
+    /// Opens the gate among its outputs that its one input picks.
+    Switch,
+    /// Gives the first input whose gate is open, and its number. Each has its gate here.
+    Merge(Vec<Option<Slot>>),
+    /// Fails unless its one input, a gate, is open.
+    RequireLive,
     /// A node that cannot run, in a branch that may never be taken.
     Fail(Error),
 }
@@ -105,14 +114,14 @@ impl Step {
     }
 
     pub fn reads(&self) -> impl Iterator<Item = Slot> + '_ {
-        self.inputs.iter().chain(&self.captures).copied()
+        self.inputs.iter().chain(&self.captures).chain(&self.gate).copied()
     }
 
     pub fn blocks(&self) -> SmallVec<[&Block; 2]> {
         match &self.action {
             Action::While(repeat) => [&repeat.condition, &repeat.body].into(),
             Action::Choose { branches, .. } => branches.iter().collect(),
-            Action::Op { .. } | Action::Fail(_) => SmallVec::new(),
+            _ => SmallVec::new(),
         }
     }
 
@@ -120,7 +129,7 @@ impl Step {
         match &mut self.action {
             Action::While(repeat) => [&mut repeat.condition, &mut repeat.body].into(),
             Action::Choose { branches, .. } => branches.iter_mut().collect(),
-            Action::Op { .. } | Action::Fail(_) => SmallVec::new(),
+            _ => SmallVec::new(),
         }
     }
 }

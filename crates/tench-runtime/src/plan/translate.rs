@@ -9,6 +9,7 @@ use tench_graph::{Attr, Body, FunctionRef, Library, Node, NodeId, Output};
 use tench_ops::{Access, Op, Resources, Role, Setup, find_op};
 use tench_tensor::{Code, Error, Result, Tensor, bail, ensure, error};
 
+use super::gates::Gates;
 use super::{Action, Block, Home, Loop, Slot, Step, Written};
 use crate::control::{chosen_branch, missing_output};
 use crate::site::Site;
@@ -72,25 +73,25 @@ pub(super) fn translate(
     Ok(Translation { root, homes, written, missing })
 }
 
-struct Translator<'a> {
+pub(super) struct Translator<'a> {
     resources: &'a Resources,
     library: &'a Library,
-    homes: Vec<Home>,
+    pub homes: Vec<Home>,
     /// The slots that are TF1 references, with their nodes' names.
-    references: FxHashMap<Slot, String>,
+    pub references: FxHashMap<Slot, String>,
     written: Written,
     missing: MissingOps,
     /// By the address of a loop's body, which the entry keeps alive: the state that it hands on.
     unchanged: FxHashMap<*const Body, (Arc<Body>, Arc<[bool]>)>,
-    in_branch: bool,
+    pub in_branch: bool,
     node_count: usize,
 }
 
 /// The slot of each output that was asked for, in the order of asking.
-type Slots = SmallVec<[Slot; 4]>;
+pub(super) type Slots = SmallVec<[Slot; 4]>;
 
 impl Translator<'_> {
-    fn slot(&mut self, home: Home) -> Slot {
+    pub fn slot(&mut self, home: Home) -> Slot {
         self.homes.push(home);
         Slot(self.homes.len() as u32 - 1)
     }
@@ -115,7 +116,7 @@ impl Translator<'_> {
         let uses = body.nodes.iter().flat_map(|node| &node.inputs).chain(&body.results);
         uses.for_each(|output| wanted[output.node.index()].push(output.index as usize));
 
-        let mut slots = FxHashMap::<Output, Slot>::default();
+        let (mut slots, mut gates) = (FxHashMap::<Output, Slot>::default(), Gates::default());
         for ((index, node), mut wanted) in body.nodes.iter().enumerate().zip(wanted) {
             wanted.sort_unstable();
             wanted.dedup();
@@ -123,16 +124,19 @@ impl Translator<'_> {
                 Some(&arg) => pick(&[arg], &wanted),
                 None => {
                     let inputs = node.inputs.iter().map(|input| slots[input]).collect();
-                    self.node(steps, node, inputs, &wanted)
+                    self.gated_node(steps, &mut gates, (NodeId::new(index), node), inputs, &wanted)
                 }
             };
             let outputs = outputs.map_err(|error| error.context(node))?;
             slots.extend(wanted.iter().map(|&at| NodeId::new(index).output(at)).zip(outputs));
         }
+        for &result in &body.results {
+            self.require_live(steps, &gates, body.node(result.node), result);
+        }
         Ok(body.results.iter().map(|result| slots[result]).collect())
     }
 
-    fn node(
+    pub fn node(
         &mut self,
         steps: &mut Vec<Step>,
         node: &Node,
@@ -163,6 +167,7 @@ impl Translator<'_> {
                 }
                 Err(error) => self.defer(steps, node, error, inputs, wanted),
             },
+            Role::Switch | Role::Merge => bail!(Internal, "the node needs its gates"),
             Role::While => self.repeat(steps, node, &inputs, wanted),
             Role::If => {
                 let branches = [node.attr("then_branch")?, node.attr("else_branch")?];
@@ -190,7 +195,7 @@ impl Translator<'_> {
     }
 
     /// The slot itself, or for a reference, the variable's value at this point.
-    fn value(&mut self, steps: &mut Vec<Step>, slot: Slot) -> Result<Slot> {
+    pub fn value(&mut self, steps: &mut Vec<Step>, slot: Slot) -> Result<Slot> {
         let Some(name) = self.references.get(&slot) else { return Ok(slot) };
         let (name, inputs) = (name.clone(), vec![NodeId::new(0).output(0)]);
         let read = Node { name, op: "ReadVariableOp".into(), inputs, ..Node::default() };
@@ -210,7 +215,7 @@ impl Translator<'_> {
             Ok(kernel) => kernel,
             Err(error) => return self.defer(steps, node, error, inputs, wanted),
         };
-        if op.access == Access::Writes {
+        if op.access == Access::Writes && !op.is_scratch {
             let homes = inputs.iter().map(|input| &self.homes[input.index()]);
             self.written.any |= homes.clone().next().is_some_and(|home| home.constant().is_none());
             self.written.ids.extend(homes.filter_map(Home::variable).map(|variable| variable.id()));
@@ -218,13 +223,16 @@ impl Translator<'_> {
         let reference = inputs.first().copied().filter(|_| op.ref_output);
         let action = Action::Op { op, kernel };
         let Some(reference) = reference else {
-            return Ok(self.push(steps, node, action, inputs, Vec::new(), wanted));
+            let outputs = self.push(steps, node, action, inputs, Vec::new(), wanted);
+            let made = outputs.first().filter(|_| op.ref_output);
+            self.references.extend(made.map(|&slot| (slot, node.name.clone())));
+            return Ok(outputs);
         };
         self.push(steps, node, action, inputs, Vec::new(), &[]);
         pick(&[reference], wanted)
     }
 
-    fn push(
+    pub fn push(
         &mut self,
         steps: &mut Vec<Step>,
         node: &Node,
@@ -239,7 +247,9 @@ impl Translator<'_> {
                 let not_plain = kernel.is_some() && self.has_objects(node, &inputs);
                 (op.access, op.lower.is_none() || not_plain)
             }
-            Action::Fail(_) => (Access::None, true),
+            Action::Switch | Action::Merge(_) | Action::Fail(_) => (Access::None, true),
+            // It stays after the effects, which a failed call has too.
+            Action::RequireLive => (Access::Reads, true),
             Action::While(_) | Action::Choose { .. } => (Access::None, false),
         };
         let mut step = Step {
@@ -248,6 +258,7 @@ impl Translator<'_> {
             access,
             inputs,
             captures,
+            gate: None,
             outputs: wanted.iter().copied().zip(slots.iter().copied()).collect(),
             releases: SmallVec::new(),
             needs_host,
@@ -374,7 +385,7 @@ impl Translator<'_> {
     }
 }
 
-fn pick(slots: &[Slot], wanted: &[usize]) -> Result<Slots> {
+pub(super) fn pick(slots: &[Slot], wanted: &[usize]) -> Result<Slots> {
     let slot = |&index| slots.get(index).copied().ok_or_else(|| missing_output(index, slots.len()));
     wanted.iter().map(slot).collect()
 }

@@ -22,7 +22,7 @@ pub(super) enum Attempt {
     Stopped { at: usize, stop: Stop },
 }
 
-/// Lowers `steps[start..]`, up to the first that is known to run on the host.
+/// Lowers `steps[start..]`, up to the first that is known to run on the host or has another gate.
 pub(super) fn attempt(
     plan: &Plan,
     slots: &[Option<Tensor>],
@@ -34,6 +34,7 @@ pub(super) fn attempt(
     let mut end = start;
     while let Some(step) = steps.get(end)
         && (end == start || !step.site.is_on_host())
+        && step.gate == steps[start].gate
         && !tracer.is_closed()
     {
         if let Err(stop) = tracer.lower_outermost(step) {

@@ -162,7 +162,7 @@ impl<'a> Tracer<'a> {
             },
             Action::While(repeat) => self.lower_loop(step, repeat),
             Action::Choose { is_if, branches } => self.lower_choice(step, *is_if, branches),
-            Action::Fail(_) => Err(Stop::Host),
+            _ => Err(Stop::Host),
         }
     }
 
