@@ -10,6 +10,7 @@ use tench_scalar::{BinaryOp, CompareOp};
 use tench_tensor::{Shape, Strings, byte_size, element_count};
 
 use crate::prelude::*;
+use crate::strings::check_growth;
 
 /// A pick of no row, which gives zeros or empty strings.
 pub(crate) const NONE: usize = usize::MAX;
@@ -57,6 +58,10 @@ pub(crate) fn take(x: &Tensor, width: usize, picks: &[usize], shape: &[usize]) -
     debug_assert_eq!(element_count(shape)?, picks.len() * width);
     if x.dtype() == DType::String {
         let (source, mut taken) = (x.strings()?, Strings::default());
+        let rows = picks.iter().filter(|&&pick| pick != NONE);
+        let elements = rows.flat_map(|pick| pick * width..(pick + 1) * width);
+        let bytes = elements.map(|at| source[at].len()).fold(0, usize::saturating_add);
+        check_growth(bytes.saturating_sub(source.bytes().len()))?;
         for &pick in picks {
             for column in 0..width {
                 taken.push(if pick == NONE { b"" } else { &source[pick * width + column] });

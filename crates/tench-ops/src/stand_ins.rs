@@ -12,6 +12,7 @@ use tench_tensor::Strings;
 use crate::op::LowerFn;
 use crate::prelude::*;
 use crate::rows::{Classes, NONE, joined, take};
+use crate::strings::check_growth;
 use crate::{Access, Kernel, Resource, Trace, Traced, Variable};
 
 /// What an integer tells about the element that it stands for.
@@ -28,6 +29,8 @@ pub(crate) enum StandIn {
 
 /// No op that takes strings gives this dtype for another reason, as it would `int64` for a shape.
 const CODE: DType = DType::U64;
+
+const MIXED: &str = "strings or variants cannot be mixed with numbers";
 
 /// Real traffic needs a few for each node.
 const MAX_PROGRAMS: usize = 8;
@@ -95,6 +98,7 @@ impl Runner {
             _ => {
                 let pick = |&code: &u64| (code as usize).checked_sub(1).unwrap_or(NONE);
                 let picks = Vec::from_iter(output.as_slice()?.iter().map(pick));
+                ensure!(picks.iter().all(|&pick| pick < count || pick == NONE), "{MIXED}");
                 take(&elements, 1, &picks, output.shape())
             }
         };
@@ -154,8 +158,15 @@ fn codes(shape: &[usize], values: impl Iterator<Item = usize>) -> Result<Tensor>
 }
 
 fn concatenated(strings: &Strings, pairs: &Tensor) -> Result<Tensor> {
+    let numbers = pairs.as_slice::<u64>()?.iter().map(|&pair| pair as usize);
+    ensure!(
+        numbers.clone().all(|pair| pair < strings.len().saturating_mul(strings.len())),
+        "{MIXED}"
+    );
+    let length = |pair| strings[pair / strings.len()].len() + strings[pair % strings.len()].len();
+    check_growth(numbers.clone().map(length).fold(0, usize::saturating_add))?;
     let (mut sums, mut sum) = (Strings::default(), Vec::new());
-    for pair in pairs.as_slice::<u64>()?.iter().map(|&pair| pair as usize) {
+    for pair in numbers {
         sum.clear();
         sum.extend_from_slice(&strings[pair / strings.len()]);
         sum.extend_from_slice(&strings[pair % strings.len()]);

@@ -1,4 +1,4 @@
-//! What the tables cannot hold: variants, and an op that TensorFlow has dropped.
+//! What the tables cannot hold: variants, limits, and an op that TensorFlow has dropped.
 
 use tench_tensor::{Code, Tensor};
 
@@ -40,4 +40,28 @@ fn quantile_buckets_end_at_their_boundaries() {
         tensors(["float32[5] -1 0 0.5 2 9", "float32[1] 4", "float32[3] 0 1 2", "float32[0]"]);
     let buckets = on_host("BoostedTreesBucketize", &inputs).unwrap();
     assert_eq!(buckets, tensors(["int32[5] 0 0 1 2 2", "int32[1] 0"]));
+}
+
+#[test]
+fn strings_do_not_mix_with_the_integers_that_stand_for_them() {
+    let inputs = tensors([r#"string[1] "a""#, "uint64[1] 9", "int32[] 0"]);
+    for (op, count) in [("ConcatV2", 3), ("Add", 2)] {
+        assert_eq!(on_host(op, &inputs[..count]).unwrap_err().code(), Code::InvalidArgument);
+    }
+}
+
+#[test]
+fn a_corrupt_size_is_refused_before_it_is_allocated() {
+    let long = Tensor::from_strings(&[1], [vec![b'a'; 1 << 20]].into_iter().collect()).unwrap();
+    let huge = "int64[1] 1000000000000000";
+    let calls = [
+        ("Tile", vec![long, tensor("int32[1] 4096")]),
+        ("SparseToDense", tensors(["int64[0,1]", huge, "int32[0]", "int32[] 0"])),
+        ("SparseFillEmptyRows", tensors(["int64[0,1]", "int32[0]", huge, "int32[] 0"])),
+        ("RaggedRange", tensors(["int64[] 0", huge, "int64[] 1"])),
+        ("SegmentSum", tensors(["float32[1] 1", huge])),
+    ];
+    for (op, inputs) in calls {
+        assert_eq!(on_host(op, &inputs).unwrap_err().code(), Code::ResourceExhausted, "{op}");
+    }
 }
