@@ -13,6 +13,7 @@ mod state;
 
 mod array;
 mod basic;
+mod codecs;
 mod formula;
 mod irregular;
 mod lists;

@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Op, array, basic, irregular, lists, math, nn, optimizers, parsing, strings, tables, variables,
+    Op, array, basic, codecs, irregular, lists, math, nn, optimizers, parsing, strings, tables,
+    variables,
 };
 
 const FAMILIES: &[&[&[Op]]] = &[
     &[basic::OPS, tables::OPS, variables::OPS],
     array::FAMILIES,
+    codecs::FAMILIES,
     irregular::FAMILIES,
     lists::FAMILIES,
     math::FAMILIES,

@@ -24,9 +24,7 @@ impl Parser {
     fn run(&self, records: &Tensor, names: &[&[u8]], defaults: &[Tensor]) -> Result<Tensors> {
         self.wanted.check_keys(names)?;
         let keys = self.keys.get(names);
-        if keys.has_repeats() {
-            bail!(Internal, "a feature is asked for twice");
-        }
+        ensure!(!keys.has_repeats(), "a feature is asked for twice");
         self.wanted.outputs(Found::scan(records, &keys, Map::Features)?.columns(), defaults)
     }
 }

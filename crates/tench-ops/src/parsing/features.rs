@@ -43,8 +43,10 @@ impl KeyCache {
 /// The field of a record that holds a map.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Map {
-    Features = 1,
-    FeatureLists = 2,
+    /// An `Example`'s, where a feature of no kind counts as missing.
+    Features,
+    Context,
+    FeatureLists,
 }
 
 /// The encoded value of each key in each record.
@@ -70,10 +72,11 @@ impl<'a> Found<'a> {
         let count = records.len();
         crate::strings::check_growth(count.saturating_mul(keys.names.len()))?;
         let mut cells = vec![None; count * keys.names.len()];
+        let field = if map == Map::FeatureLists { 2 } else { 1 };
         for (row, record) in records.strings()?.iter().enumerate() {
-            let read = wire::entries(record, map as u64, |name, value| {
-                // A feature of no kind counts as missing. Otherwise the last entry wins.
-                let counts = map == Map::FeatureLists || !value.is_empty();
+            let read = wire::entries(record, field, |name, value| {
+                // The last entry for a name wins.
+                let counts = map != Map::Features || !value.is_empty();
                 if let Some(number) = keys.numbers.get(name).filter(|_| counts) {
                     cells[number * count + row] = Some(value);
                 }

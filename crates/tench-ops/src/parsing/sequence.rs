@@ -43,7 +43,7 @@ impl Parser {
         self.context.check_keys(&context_names)?;
         self.lists.check_keys(&list_names)?;
         let keys = [self.keys[0].get(&context_names), self.keys[1].get(&list_names)];
-        let context = Found::scan(records, &keys[0], Map::Features)?;
+        let context = Found::scan(records, &keys[0], Map::Context)?;
         let mut out = self.context.outputs(context.columns(), defaults)?;
         let lists = Found::scan(records, &keys[1], Map::FeatureLists)?;
         let mut columns = lists.columns();

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use tench_graph::Attr;
 use tench_tensor::Strings;
 
-use super::hashes::{chain, fingerprint64, keyed};
+use super::farmhash::fingerprint64;
+use super::hashes::{chain, keyed};
 use super::join::push_joined;
 use super::{check_growth, row_splits, scalar_text, text_vector, vector};
 use crate::host::{integer, sizes_as};
@@ -185,6 +186,9 @@ impl<'a> Cross<'a> {
 
 fn sparse_cross(cx: &mut Host) -> Result<Tensors> {
     let cross = Cross::of_sparse_op(cx, cx.all_inputs())?;
+    let has_numbers = cross.columns.iter().any(|column| column.values.dtype() != DType::String);
+    let wants_text = cx.attr::<DType>("internal_type")? == DType::String;
+    ensure!(!(has_numbers && wants_text), "internal_type is string, but an input holds numbers");
     cross.sparse_outputs(cross.values(cx, "out_type")?)
 }
 

@@ -153,13 +153,25 @@ impl Summary {
         Ok(Summary { out: Vec::new(), ends })
     }
 
+    fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
+        if !tensor.dtype().is_complex() {
+            return self.block(tensor, tensor.shape(), 0);
+        }
+        // TensorFlow shows no complex number, and no nesting around them.
+        let marks = vec!["?"; self.ends.min(tensor.len())].join(" ");
+        let more = if self.ends < tensor.len() { "..." } else { "" };
+        let (open, close) = if tensor.rank() > 0 { ("[", "]") } else { ("", "") };
+        self.out.extend([open, &marks, more, close].concat().bytes());
+        Ok(())
+    }
+
     /// The block of `shape` that is number `position` among those of its size.
     fn block(&mut self, tensor: &Tensor, shape: &[usize], position: usize) -> Result<()> {
         check_growth(self.out.len())?;
         let Some((&size, inner)) = shape.split_first() else {
             return self.element(tensor, position);
         };
-        let head = self.ends.min(size);
+        let head = self.ends.min(size).min(tensor.len());
         let tail = (size - head).max(head);
         let gap = (tail > head).then_some(None);
         let items = (0..head).map(Some).chain(gap).chain((tail..size).map(Some));
@@ -180,12 +192,11 @@ impl Summary {
     }
 
     fn element(&mut self, tensor: &Tensor, index: usize) -> Result<()> {
-        let real = |x| round_trip(x, tensor.dtype());
         let _ = match scalar_at(tensor, index)? {
             Scalar::Bool(value) => write!(self.out, "{}", u8::from(value)),
             Scalar::Integer(value) => write!(self.out, "{value}"),
-            Scalar::Real(value) => write!(self.out, "{}", real(value)),
-            Scalar::Complex(re, im) => write!(self.out, "({},{})", real(re), real(im)),
+            Scalar::Real(value) => write!(self.out, "{}", round_trip(value, tensor.dtype())),
+            Scalar::Complex(..) => write!(self.out, "?"),
             Scalar::Text(text) => {
                 self.out.push(b'"');
                 for &byte in text {
@@ -211,7 +222,7 @@ fn round_trip(x: f64, dtype: DType) -> String {
     };
     match dtype {
         DType::F64 => Some(digits(15)).filter(|text| text.parse() == Ok(x)),
-        _ => Some(digits(6)).filter(|text| dtype.is_complex() || text.parse() == Ok(x as f32)),
+        _ => Some(digits(6)).filter(|text| text.parse() == Ok(x as f32)),
     }
     .unwrap_or_else(|| digits(if dtype == DType::F64 { 17 } else { 9 }))
 }
@@ -224,7 +235,7 @@ fn string_format(cx: &mut Host) -> Result<Tensors> {
     for (index, literal) in template.split(placeholder).enumerate() {
         summary.out.extend(literal.bytes());
         if let Some(tensor) = cx.all_inputs().get(index) {
-            summary.block(tensor, tensor.shape(), 0)?;
+            summary.tensor(tensor)?;
         }
     }
     cx.outputs([text_scalar(&summary.out)?])

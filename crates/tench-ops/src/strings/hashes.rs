@@ -1,8 +1,8 @@
 //! TensorFlow's hashes, bit for bit.
 
-pub(super) use farmhash::fingerprint64;
 use siphasher::sip::SipHasher24;
 
+use super::farmhash::{fingerprint64, fold_high_bits};
 use super::{measure, quoted, scalar_text};
 use crate::Kernel;
 use crate::prelude::*;
@@ -15,10 +15,6 @@ pub(super) const OPS: &[Op] = &[
 ];
 
 const MULTIPLIER: u64 = 0xC6A4_A793_5BD1_E995;
-
-fn fold_high_bits(x: u64) -> u64 {
-    x ^ (x >> 47)
-}
 
 fn absorb(hash: u64, word: u64) -> u64 {
     let mixed = fold_high_bits(word.wrapping_mul(MULTIPLIER)).wrapping_mul(MULTIPLIER);

@@ -58,7 +58,9 @@ fn reduce_join(cx: &mut Host) -> Result<Tensors> {
     let (texts, shape, rank) = (input.strings()?, input.shape(), input.rank() as i64);
     let mut reduced = Vec::new();
     for axis in integers("reduction_indices", &axes)? {
-        ensure!((-rank..rank).contains(&axis), "axis {axis} is out of range for {input:?}");
+        if !(-rank..rank).contains(&axis) {
+            bail!(OutOfRange, "axis {axis} is out of range for {input:?}");
+        }
         let axis = axis.rem_euclid(rank) as usize;
         ensure!(!reduced.contains(&axis), "axis {axis} is listed twice");
         reduced.push(axis);

@@ -3,6 +3,7 @@
 mod case;
 mod charset;
 mod crosses;
+mod farmhash;
 mod format;
 mod hashes;
 mod join;
@@ -14,6 +15,7 @@ mod split;
 mod substrings;
 mod unicode;
 
+pub(crate) use hashes::murmur;
 use tench_tensor::{Element, Strings};
 
 use crate::Kernel;

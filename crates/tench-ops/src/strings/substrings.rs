@@ -44,8 +44,8 @@ fn character_range(text: &[u8], position: i64, length: i64) -> Option<&[u8]> {
     let back =
         |count: i64| (0..=text.len()).rev().filter(|at| *at == 0 || starts(at)).nth(count as usize);
     let from = position.checked_neg()?;
-    let end = back(from.checked_sub(length)?.max(0))?;
-    Some(&text[back(from)?.min(end)..end])
+    let end = back((length >= 0).then(|| (from - length).max(0))?)?;
+    Some(&text[back(from)?..end])
 }
 
 fn substr(cx: &mut Host) -> Result<Tensors> {

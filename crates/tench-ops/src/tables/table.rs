@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+use super::Lookup;
+use super::entries::{assemble, element};
 use crate::Resource;
 use crate::host::integers;
 use crate::prelude::*;
@@ -49,10 +51,6 @@ impl Table {
         Ok(())
     }
 
-    pub fn size(&self) -> usize {
-        self.contents.get().map_or(0, |contents| contents.rows.len())
-    }
-
     /// As in TensorFlow, filling it again with as many entries changes nothing.
     pub fn initialize(&self, keys: Tensor, values: Tensor) -> Result<()> {
         self.require_dtypes(keys.dtype(), values.dtype())?;
@@ -92,8 +90,26 @@ impl Table {
         }
         Ok(rows)
     }
+}
 
-    pub fn find(&self, keys: &Tensor, default: &Tensor) -> Result<Tensor> {
+impl Lookup for Table {
+    fn size(&self) -> usize {
+        self.contents.get().map_or(0, |contents| contents.rows.len())
+    }
+
+    fn import(&self, keys: Tensor, values: Tensor) -> Result<()> {
+        self.initialize(keys, values)
+    }
+
+    fn insert(&self, _: &Tensor, _: &Tensor) -> Result<()> {
+        bail!(Unimplemented, "table '{}' is static, so nothing can be inserted", self.name)
+    }
+
+    fn remove(&self, _: &Tensor) -> Result<()> {
+        bail!(Unimplemented, "table '{}' is static, so nothing can be removed", self.name)
+    }
+
+    fn find(&self, keys: &Tensor, default: &Tensor) -> Result<Tensor> {
         self.require_dtypes(keys.dtype(), default.dtype())?;
         ensure!(
             default.rank() == 0 || default.shape() == keys.shape(),
@@ -121,7 +137,7 @@ impl Table {
         }
     }
 
-    pub fn export(&self) -> Result<[Tensor; 2]> {
+    fn export(&self) -> Result<[Tensor; 2]> {
         let Some(Contents { keys, values, rows }) = self.contents.get() else {
             bail!(Aborted, "table '{}' was never initialised", self.name);
         };
@@ -149,28 +165,4 @@ impl Rows {
         rows.sort_unstable();
         rows
     }
-}
-
-/// The bytes of a number or of a string.
-fn element(tensor: &Tensor, index: usize) -> &[u8] {
-    let size = tensor.dtype().size();
-    match tensor.dtype() {
-        DType::String => tensor.strings().map_or(&[], |strings| &strings[index]),
-        _ => &tensor.bytes()[index * size..][..size],
-    }
-}
-
-fn assemble<'a>(
-    dtype: DType,
-    shape: &[usize],
-    elements: impl Iterator<Item = &'a [u8]>,
-) -> Result<Tensor> {
-    if dtype == DType::String {
-        return Tensor::from_strings(shape, elements.collect());
-    }
-    let mut tensor = Tensor::for_overwrite(dtype, shape)?;
-    for (target, source) in tensor.bytes_mut()?.chunks_exact_mut(dtype.size()).zip(elements) {
-        target.copy_from_slice(source);
-    }
-    Ok(tensor)
 }

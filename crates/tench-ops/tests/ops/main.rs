@@ -1,9 +1,11 @@
 //! The ops against TensorFlow's recorded answers.
 
 mod case;
+mod codecs;
 mod irregular;
 mod lower;
 mod symbolic;
+mod tables;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -24,6 +26,7 @@ macro_rules! families {
 }
 
 families! {
+    formats strings patterns unicode hashes examples decoding images sounds
     unary binary reductions products
     shapes layouts diagonals slices gathers scatters assignments
     activations normalisations convolutions pools resizes

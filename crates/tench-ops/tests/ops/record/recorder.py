@@ -120,15 +120,21 @@ def _write(op: str, inputs: Sequence[Array], attrs: dict[str, Any], got: list[Ar
 
 
 def case(
-    op: str, *inputs: Any, outputs: int | None = None, lists: Sequence[int] = (), **attrs: Any
+    op: str,
+    *inputs: Any,
+    outputs: int | None = None,
+    lists: Sequence[int] = (),
+    inferred: dict[str, Any] | None = None,
+    **attrs: Any,
 ) -> None:
     """Records one call. `outputs` keeps only the first few, where the rest are unspecified.
 
     The inputs are flat. An op with several list inputs needs their lengths in `lists`.
+    `inferred` has attributes that the kernel reads and that Python derives from the inputs.
     """
     arrays = [_array(x) for x in inputs]
     got = _run(op, arrays, attrs, lists)
-    _write(op, arrays, attrs, got if isinstance(got, str) else got[:outputs])
+    _write(op, arrays, attrs | (inferred or {}), got if isinstance(got, str) else got[:outputs])
 
 
 def variable_case(op: str, initial: Any, *inputs: Any, **attrs: Any) -> None:
