@@ -51,9 +51,15 @@ const TYPES: &[(&str, Option<DType>)] = &[
 
 impl DataType {
     /// The dtype of the values, also for a `_ref` type. `UNIMPLEMENTED` if tench lacks it.
+    /// A quantised type reads as the integers that store it.
     pub fn dtype(self) -> Result<DType> {
         match self.row() {
             Some((_, Some(dtype))) => Ok(dtype),
+            Some(("QINT8", _)) => Ok(DType::I8),
+            Some(("QUINT8", _)) => Ok(DType::U8),
+            Some(("QINT16", _)) => Ok(DType::I16),
+            Some(("QUINT16", _)) => Ok(DType::U16),
+            Some(("QINT32", _)) => Ok(DType::I32),
             _ if self.0 == 0 => bail!(InvalidArgument, "the dtype is not set"),
             _ => bail!(Unimplemented, "dtype {self} is not supported"),
         }

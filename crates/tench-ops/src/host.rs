@@ -95,3 +95,14 @@ pub(crate) fn sizes_as(
         _ => Tensor::from_slice(shape, &Vec::from_iter(sizes)),
     }
 }
+
+/// The sizes that an integer vector holds.
+pub(crate) fn shape_in(name: &str, vector: &Tensor) -> Result<tench_tensor::Shape> {
+    ensure!(vector.rank() == 1, "{name} must be a vector, got {vector:?}");
+    let sizes = integers(name, vector)?;
+    let listed = || Vec::from_iter(sizes.clone());
+    ensure!(sizes.clone().all(|size| size >= 0), "{name} must not be negative, got {:?}", listed());
+    let shape = tench_tensor::Shape::from_iter(sizes.map(|size| size as usize));
+    tench_tensor::element_count(&shape)?;
+    Ok(shape)
+}

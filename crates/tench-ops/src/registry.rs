@@ -5,13 +5,15 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Op, array, basic, codecs, irregular, lists, math, nn, optimizers, parsing, strings, tables,
-    variables,
+    Op, array, basic, codecs, image, irregular, linalg, lists, math, nn, optimizers, parsing,
+    quantize, random, signal, special, speech, strings, tables, variables,
 };
 
 const FAMILIES: &[&[&[Op]]] = &[
     &[basic::OPS, tables::OPS, variables::OPS],
+    &[linalg::OPS, signal::OPS, special::OPS, speech::OPS],
     array::FAMILIES,
+    image::FAMILIES,
     codecs::FAMILIES,
     irregular::FAMILIES,
     lists::FAMILIES,
@@ -19,6 +21,8 @@ const FAMILIES: &[&[&[Op]]] = &[
     nn::FAMILIES,
     optimizers::FAMILIES,
     parsing::FAMILIES,
+    quantize::FAMILIES,
+    random::FAMILIES,
     strings::FAMILIES,
 ];
 

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
+pub(crate) use tench_numerics::converted;
 use tench_scalar::{BinaryOp, CompareOp};
 use tench_tensor::{Shape, Strings, byte_size, element_count};
 
@@ -198,14 +199,6 @@ pub(crate) fn ints<'a>(name: &str, x: &'a Tensor) -> Result<Cow<'a, [i64]>> {
 
 pub(crate) fn defined<T>(found: Option<T>, name: &str, dtype: DType) -> Result<T> {
     found.ok_or_else(|| error!(InvalidArgument, "{name} is not defined for {dtype}"))
-}
-
-pub(crate) fn converted(x: &Tensor, dtype: DType) -> Result<Tensor> {
-    if x.dtype() == dtype {
-        return Ok(x.clone());
-    }
-    let run = defined(tench_scalar::convert(x.dtype(), dtype), "a conversion", x.dtype())?;
-    written(dtype, x.shape(), &|out| run(x.bytes(), out))
 }
 
 pub(crate) fn mapped(op: tench_scalar::UnaryOp, x: &Tensor) -> Result<Tensor> {

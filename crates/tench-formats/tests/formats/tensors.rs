@@ -56,7 +56,7 @@ fn bad_tensors_are_refused_before_they_fill_memory() {
         ("FLOAT", 1 << 30, "float_val: 1", Code::ResourceExhausted, "over the limit"),
         ("STRING", 1 << 30, "", Code::ResourceExhausted, "over the limit"),
         ("STRING", 1 << 30, r"tensor_content: '\5a'", Code::InvalidArgument, "does not hold"),
-        ("QINT8", 1, "", Code::Unimplemented, "qint8"),
+        ("INT4", 1, "", Code::Unimplemented, "int4"),
         ("VARIANT", 1, "", Code::Unimplemented, "variant"),
         ("INVALID", 1, "", Code::InvalidArgument, "not set"),
     ];

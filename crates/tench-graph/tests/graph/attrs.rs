@@ -7,7 +7,7 @@ use crate::{assert_fails, graph, nodes};
 fn getters_convert_or_name_the_mismatch() {
     let graph = graph(
         "n Op | axis=i:-1 sizes=list{i:[1,2]} none=list{} padding=s:'SAME' T=type:DT_HALF_REF
-         Q=type:DT_QINT8 shape=shape{dim{size:-1}dim{size:3}} value=tensor{dtype:DT_INT32,int_val:7}",
+         Q=type:DT_INT4 shape=shape{dim{size:-1}dim{size:3}} value=tensor{dtype:DT_INT32,int_val:7}",
         &[],
     );
     let node = &graph.nodes()[0];
@@ -18,7 +18,7 @@ fn getters_convert_or_name_the_mismatch() {
     assert_eq!(node.attr("padding"), Ok("SAME"));
     assert_eq!(node.attr("T"), Ok(DType::F16));
     assert_eq!(node.attr("value"), Ok(Tensor::scalar(7)));
-    assert_eq!(node.attr::<DataType>("Q").unwrap().to_string(), "qint8");
+    assert_eq!(node.attr::<DataType>("Q").unwrap().to_string(), "int4");
     let shape: &PartialShape = node.attr("shape").unwrap();
     assert_eq!(shape.to_string(), "[?, 3]");
     assert!(shape.accepts(&[5, 3]) && !shape.accepts(&[5, 4]) && !shape.accepts(&[3]));
@@ -27,7 +27,7 @@ fn getters_convert_or_name_the_mismatch() {
     assert_fails(node.attr_or("axis", false), Code::InvalidArgument, wrong);
     assert_fails(node.attr::<usize>("axis"), Code::InvalidArgument, "at least 0");
     assert_fails(node.attr::<i64>("N"), Code::InvalidArgument, "attribute 'N' is missing");
-    assert_fails(node.attr::<DType>("Q"), Code::Unimplemented, "qint8");
+    assert_fails(node.attr::<DType>("Q"), Code::Unimplemented, "int4");
 }
 
 #[test]

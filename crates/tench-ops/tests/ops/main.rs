@@ -4,6 +4,7 @@ mod case;
 mod codecs;
 mod irregular;
 mod lower;
+mod randomness;
 mod symbolic;
 mod tables;
 
@@ -31,6 +32,7 @@ families! {
     shapes layouts diagonals slices gathers scatters assignments
     activations normalisations convolutions pools resizes
     moved_strings selections segments sparse ragged detections sequences
+    fourier randoms matrices specials image_edits quantisation
 }
 
 fn compiled(backend: &Backend, program: Program, inputs: &[Tensor]) -> Result<Vec<Tensor>> {

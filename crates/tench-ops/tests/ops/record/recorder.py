@@ -70,6 +70,8 @@ def _string(value: str | bytes, safe: str = "") -> str:
 
 
 def _tensor(array: Array) -> str:
+    if array.dtype.names:  # A quantised dtype is written as the integers that store it.
+        array = array.view(array.dtype[0])
     head = f"{tf.as_dtype(array.dtype).name}[{','.join(map(str, array.shape))}]"
     if array.dtype.kind in "OSU":
         return " ".join([head, *(_string(x, ",") for x in array.flat)])
@@ -89,7 +91,7 @@ def _attribute(value: Any, safe: str = ",") -> str:
         return f"[{','.join(_attribute(item, '') for item in value)}]"
     if isinstance(value, str | bytes):
         return _string(value, safe)
-    return str(value.name) if isinstance(value, tf.DType) else json.dumps(value)
+    return str(value.name).removeprefix("q") if isinstance(value, tf.DType) else json.dumps(value)
 
 
 def _run(
