@@ -27,10 +27,20 @@ class Model:
     @property
     def isa(self) -> str: ...
     @overload
-    def run(self, fetches: str, feeds: Mapping[str, ArrayLike] | None = None) -> NDArray[Any]: ...
+    def run(
+        self,
+        fetches: str,
+        feeds: Mapping[str, ArrayLike] | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> NDArray[Any]: ...
     @overload
     def run(
-        self, fetches: list[str] | tuple[str, ...], feeds: Mapping[str, ArrayLike] | None = None
+        self,
+        fetches: list[str] | tuple[str, ...],
+        feeds: Mapping[str, ArrayLike] | None = None,
+        *,
+        timeout: float | None = None,
     ) -> list[NDArray[Any]]: ...
 
 @final
@@ -41,6 +51,7 @@ class Signature:
     def inputs(self) -> dict[str, TensorSpec]: ...
     @property
     def outputs(self) -> dict[str, TensorSpec]: ...
+    def with_timeout(self, seconds: float) -> Signature: ...
     def __call__(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> dict[str, NDArray[Any]]: ...
 
 @final

@@ -4,6 +4,7 @@ mod arrays;
 mod failure;
 mod inputs;
 mod model;
+mod signals;
 mod signature;
 
 use pyo3::prelude::*;

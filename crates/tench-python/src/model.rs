@@ -9,6 +9,7 @@ use tench_tensor::bail;
 
 use crate::arrays::into_array;
 use crate::failure::{Result, warn};
+use crate::signals::time_limit;
 use crate::signature::{Call, Signature};
 
 /// Loads a SavedModel folder, the newest in a folder of numbered versions, or a GraphDef file.
@@ -68,11 +69,12 @@ impl Model {
     /// Computes tensors of the graph by name ("node" or "node:1"), as TensorFlow's Session.run does.
     ///
     /// One name gives an array, and several give a list of arrays.
-    #[pyo3(signature = (fetches, feeds = None))]
+    #[pyo3(signature = (fetches, feeds = None, *, timeout = None))]
     fn run<'py>(
         &self,
         fetches: &Bound<'py, PyAny>,
         feeds: Option<&Bound<'py, PyMapping>>,
+        timeout: Option<f64>,
     ) -> Result<Bound<'py, PyAny>> {
         let py = fetches.py();
         let feeds: Vec<(String, Bound<PyAny>)> = match feeds {
@@ -87,7 +89,7 @@ impl Model {
             call.set(index, value)?;
         }
         let arrays = PyList::empty(py);
-        for tensor in call.run(py)? {
+        for tensor in call.run(py, timeout.map(time_limit).transpose()?)? {
             arrays.append(into_array(py, tensor)?)?;
         }
         Ok(if fetches.is_instance_of::<PyString>() {

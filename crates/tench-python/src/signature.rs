@@ -1,5 +1,7 @@
 //! Signatures, and the path that every call takes.
 
+use std::time::Duration;
+
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
@@ -10,6 +12,7 @@ use tench_tensor::bail;
 use crate::arrays::{into_array, numpy_dtype};
 use crate::failure::{Result, warn};
 use crate::inputs::to_tensor;
+use crate::signals::{interruptibly, time_limit};
 
 /// A function of a model. Call it with named inputs to get a dict of arrays.
 #[pyclass(frozen, module = "tench")]
@@ -17,12 +20,13 @@ pub struct Signature {
     inner: tench::Signature,
     /// Made and hashed once, as the keys of every result.
     output_names: Vec<Py<PyString>>,
+    timeout: Option<Duration>,
 }
 
 impl Signature {
     pub fn new(py: Python, inner: tench::Signature) -> Signature {
         let names = inner.outputs().iter().map(|spec| PyString::intern(py, spec.name()).unbind());
-        Signature { output_names: names.collect(), inner }
+        Signature { output_names: names.collect(), inner, timeout: None }
     }
 }
 
@@ -49,10 +53,18 @@ impl Signature {
             call.set(self.inner.input_index(name.to_str()?)?, &value)?;
         }
         let results = PyDict::new(py);
-        for (name, tensor) in self.output_names.iter().zip(call.run(py)?) {
+        for (name, tensor) in self.output_names.iter().zip(call.run(py, self.timeout)?) {
             results.set_item(name, into_array(py, tensor)?)?;
         }
         Ok(results)
+    }
+
+    /// The same function, whose calls fail with DEADLINE_EXCEEDED after this many seconds.
+    fn with_timeout(&self, py: Python, seconds: f64) -> Result<Signature> {
+        Ok(Signature {
+            timeout: Some(time_limit(seconds)?),
+            ..Signature::new(py, self.inner.clone())
+        })
     }
 
     #[getter]
@@ -118,8 +130,8 @@ impl<'a> Call<'a> {
     }
 
     /// The model gets clones, so that the arrays are let go of only once the GIL is back.
-    pub fn run(&self, py: Python) -> tench::Result<Outputs> {
-        py.detach(|| self.signature.call_positional(self.inputs.iter().cloned()))
+    pub fn run(&self, py: Python, timeout: Option<Duration>) -> Result<Outputs> {
+        interruptibly(py, timeout, || self.signature.call_positional(self.inputs.iter().cloned()))
     }
 }
 

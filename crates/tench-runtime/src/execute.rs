@@ -5,6 +5,7 @@ use std::sync::PoisonError;
 use smallvec::SmallVec;
 use tench_ops::{Host, Kernel, Setup};
 use tench_tensor::{DType, Result, Tensor, bail};
+use tench_threads::poll_interrupt;
 
 use crate::Plan;
 use crate::control::{missing_output, require_live};
@@ -46,6 +47,8 @@ impl Plan {
 
     /// Leaves the block's results in `frame.inputs`.
     pub(crate) fn run(&self, block: &Block, frame: &mut Frame) -> Result<()> {
+        // Every call and every trip of a host loop comes through here.
+        poll_interrupt()?;
         let mut position = 0;
         while position < block.steps.len() {
             position = self.advance(&block.steps, position, frame)?;

@@ -31,6 +31,7 @@ pub use outputs::{Outputs, OutputsIntoIter};
 pub use signature::Signature;
 pub use spec::TensorSpec;
 pub use tench_tensor::{Code, Complex32, Complex64, DType, Error, Result, bf16, f16};
+pub use tench_threads::Interrupt;
 pub use tensor::{Element, Tensor};
 
 /// `'a', 'b'`: the right names, for an error about a wrong one.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use tench_tensor::{DType, Result};
+use tench_threads::{current_interrupt, poll_interrupt};
 
 use super::{Binder, Place, Step, Steps, Task, Tasks};
 use crate::frame::Frame;
@@ -56,6 +57,7 @@ impl Task for WhileTask {
                     return Ok(());
                 }
                 self.body.run(frame)?;
+                poll_interrupt()?;
             }
         }
     }
@@ -100,8 +102,12 @@ impl Task for SideBySideTask {
             return (0..2).try_for_each(run);
         }
         let outcomes: [OnceLock<Result<()>>; 2] = Default::default();
+        let interrupt = current_interrupt();
         frame.pool.run(2, &|side| {
-            outcomes[side].get_or_init(|| run(side));
+            outcomes[side].get_or_init(|| match &interrupt {
+                Some(interrupt) => interrupt.watch(|| run(side)),
+                None => run(side),
+            });
         });
         outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
     }

@@ -40,6 +40,9 @@ const LEAST_SPREAD_TASK_CYCLES: usize = 1500;
 /// Spare tasks let a thread that is ahead take work from one that was held up.
 const TASKS_PER_THREAD: usize = 8;
 
+/// After a step this long, it costs nothing to ask whether the call should stop.
+const LONG_STEP_CYCLES: usize = 100_000;
+
 pub trait Step: fmt::Display + Send + Sync {
     /// `None` if there is nothing to do at these sizes.
     fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>>;
@@ -55,7 +58,13 @@ pub trait Task: Send + Sync {
 #[derive(Default)]
 pub struct Steps(Vec<(Option<Origin>, Box<dyn Step>)>);
 
-pub struct Tasks(Vec<(Option<Origin>, Box<dyn Task>)>);
+pub struct Tasks(Vec<BoundStep>);
+
+struct BoundStep {
+    origin: Option<Origin>,
+    task: Box<dyn Task>,
+    is_long: bool,
+}
 
 fn blame(origin: &Option<Origin>, error: tench_tensor::Error) -> tench_tensor::Error {
     match origin {
@@ -72,8 +81,10 @@ impl Steps {
     pub fn bind(&self, binder: &Binder) -> Result<Tasks> {
         let mut tasks = Vec::with_capacity(self.0.len());
         for (origin, step) in &self.0 {
+            let before = binder.cycles.get();
             let task = step.bind(binder).map_err(|error| blame(origin, error))?;
-            tasks.extend(task.map(|task| (origin.clone(), task)));
+            let is_long = binder.cycles.get() - before >= LONG_STEP_CYCLES;
+            tasks.extend(task.map(|task| BoundStep { origin: origin.clone(), task, is_long }));
         }
         Ok(Tasks(tasks))
     }
@@ -92,9 +103,12 @@ impl Tasks {
     /// # Safety
     /// As for [`Task::run`].
     pub unsafe fn run(&self, frame: &Frame) -> Result<()> {
-        for (origin, task) in &self.0 {
+        for BoundStep { origin, task, is_long } in &self.0 {
             // SAFETY: the caller's promise.
             unsafe { task.run(frame) }.map_err(|error| blame(origin, error))?;
+            if *is_long {
+                tench_threads::poll_interrupt()?;
+            }
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod allocations;
 mod calls;
 mod control_flow;
 mod graphs;
+mod interrupts;
 mod irregular;
 mod lists;
 mod loading;
