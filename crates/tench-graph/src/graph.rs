@@ -68,6 +68,16 @@ impl Graph {
         Ok(graph)
     }
 
+    /// Makes each anonymous table outside functions a named one. In a saved object it stands for
+    /// a table that is made once, on loading, and not on each call.
+    pub(crate) fn name_anonymous_tables(&mut self) {
+        for node in self.nodes.iter_mut().filter(|node| node.op.contains("HashTable")) {
+            if let Some(kind) = node.op.strip_prefix("Anonymous") {
+                node.op = format!("{kind}V2");
+            }
+        }
+    }
+
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }

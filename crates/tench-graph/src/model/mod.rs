@@ -133,6 +133,9 @@ impl Model {
             ..proto::decode(&meta.graph_def).and_then(Model::bare).map_err(in_file)?
         };
 
+        if meta.object_graph_def.is_some() {
+            model.graph.name_anonymous_tables();
+        }
         let is_used = model.used_nodes();
         let objects = match &meta.object_graph_def {
             Some(objects) => object_graph::variables(objects, &model, &is_used)?,

@@ -206,3 +206,11 @@ fn a_variable_may_hold_strings_or_a_shape() {
         assert_eq!(model.compilations(), 1);
     }
 }
+
+#[test]
+fn saved_tables_are_restored_and_keep_their_changes() {
+    for model in models("tables") {
+        let count = || floats(call(&model, "count", &[("words", words(&["a", "b", "c"]))]));
+        assert_eq!([count(), count()], [[116.0, 21.0, 1.0], [117.0, 22.0, 2.0]]);
+    }
+}
