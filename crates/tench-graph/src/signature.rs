@@ -83,7 +83,7 @@ impl TensorInfo {
             Encoding::Sparse { .. } => "sparse",
             Encoding::Composite { .. } => "ragged or composite",
         };
-        bail!(Unimplemented, "a {kind} tensor in a signature is not supported")
+        bail!(Unimplemented, "expected a dense tensor, got a {kind} one")
     }
 
     /// The names of all of the graph's tensors behind this one.

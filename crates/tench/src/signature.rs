@@ -1,6 +1,5 @@
 //! Calls.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -9,10 +8,15 @@ use tench_graph::{Body, Graph, TensorInfo};
 use tench_runtime::Plan;
 use tench_tensor::{Shape, bail, ensure, error};
 
+use crate::components::dense_tensors;
 use crate::model::Loaded;
 use crate::{Error, Outputs, Result, Tensor, TensorSpec, quoted};
 
 /// A function of a model, with named inputs and outputs. A clone is cheap, and keeps the model alive.
+///
+/// A sparse tensor `x` appears as `x.indices`, `x.values` and `x.dense_shape`. A ragged one is
+/// `x.values` with `x.row_splits_0` and so on, from the outside in. The components of any other
+/// composite tensor are `x.0`, `x.1` and so on.
 #[derive(Clone)]
 pub struct Signature(Arc<Function>);
 
@@ -160,13 +164,11 @@ impl Signature {
 
 /// The nodes that a declared signature runs.
 pub(crate) fn body_of(graph: &Graph, signature: &tench_graph::Signature) -> Result<Body> {
-    fn tensor_names(tensors: &BTreeMap<String, TensorInfo>) -> Result<Vec<&str>> {
-        let in_context = |(name, info)| {
-            TensorInfo::tensor_name(info).map_err(|error| error.context(format_args!("'{name}'")))
-        };
-        tensors.iter().map(in_context).collect()
+    fn tensor_names(tensors: &[(String, TensorInfo)]) -> Vec<&str> {
+        tensors.iter().flat_map(|(_, info)| info.tensor_names()).collect()
     }
-    graph.prune(&tensor_names(&signature.inputs)?, &tensor_names(&signature.outputs)?, &[])
+    let (inputs, outputs) = (dense_tensors(&signature.inputs), dense_tensors(&signature.outputs));
+    graph.prune(&tensor_names(&inputs), &tensor_names(&outputs), &[])
 }
 
 impl fmt::Debug for Signature {

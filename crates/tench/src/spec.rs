@@ -5,6 +5,7 @@ use std::fmt;
 
 use tench_graph::{Constant, DataType, Graph, PartialShape, TensorInfo};
 
+use crate::components::dense_tensors;
 use crate::{DType, Result};
 
 /// The name, dtype and shape of an input, an output or a variable. It displays as `float32[?, 64]`.
@@ -24,11 +25,11 @@ impl TensorSpec {
     }
 
     pub(crate) fn of_signature(tensors: &BTreeMap<String, TensorInfo>) -> Vec<TensorSpec> {
-        let spec = |(name, info): (&String, &TensorInfo)| TensorSpec {
-            default: info.default.clone(),
-            ..TensorSpec::new(name, info.dtype, &info.shape)
+        let spec = |(name, info): (String, TensorInfo)| TensorSpec {
+            default: info.default,
+            ..TensorSpec::new(&name, info.dtype, &info.shape)
         };
-        tensors.iter().map(spec).collect()
+        dense_tensors(tensors).into_iter().map(spec).collect()
     }
 
     pub(crate) fn of_graph(graph: &Graph, names: &[&str]) -> Result<Vec<TensorSpec>> {

@@ -6,6 +6,7 @@ mod normalisations;
 mod patches;
 mod pools;
 mod recurrent;
+mod recurrent_gradients;
 mod resize;
 mod sliding;
 mod softmax;
@@ -19,6 +20,7 @@ pub(crate) const FAMILIES: &[&[Op]] = &[
     patches::OPS,
     pools::OPS,
     recurrent::OPS,
+    recurrent_gradients::OPS,
     resize::OPS,
     softmax::OPS,
 ];

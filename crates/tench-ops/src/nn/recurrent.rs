@@ -15,20 +15,20 @@ fn projected<'a>(x: Expr<'a>, h: Expr<'a>, w: Expr<'a>, bias: Expr<'a>) -> Expr<
     product(x, w.slice_axis(0, 0, &inputs)) + bias + product(h, w.slice_axis(0, inputs, units))
 }
 
-struct Lstm<'a> {
-    w: Expr<'a>,
+pub(super) struct Lstm<'a> {
+    pub w: Expr<'a>,
     bias: Expr<'a>,
     /// The cell state's weights in the input, forget and output gates.
-    peepholes: Option<[Expr<'a>; 3]>,
+    pub peepholes: Option<[Expr<'a>; 3]>,
     /// Which quarters of `w` belong to the candidate and to the forget gate.
-    quarters: [usize; 2],
+    pub quarters: [usize; 2],
     forget_bias: f64,
     cell_clip: f64,
 }
 
 impl<'a> Lstm<'a> {
     /// `given` is `cs_prev, h_prev, w, wci, wcf, wco, b`, for inputs of shape `[batch, inputs]`.
-    fn new(cx: &Lowering, [batch, inputs]: [Dim; 2], given: [Expr<'a>; 7]) -> Result<Lstm<'a>> {
+    pub fn new(cx: &Lowering, [batch, inputs]: [Dim; 2], given: [Expr<'a>; 7]) -> Result<Lstm<'a>> {
         let [cell, h, w, to_input, to_forget, to_output, bias] = given;
         let [_, units] = sizes("cs_prev", cell)?;
         let state = [batch, units.clone()];
@@ -102,14 +102,21 @@ fn lstm_sequence(cx: &Lowering) -> Lowered<Outputs> {
     cx.outputs(b.end_loop(open, &next).split_off(3))
 }
 
-fn gru_cell(cx: &Lowering) -> Lowered<Outputs> {
-    let [x, h, gate_weights, weights, gate_bias, bias] = cx.inputs()?;
+/// Checks `x, h_prev, w_ru, w_c, b_ru, b_c`, and gives the numbers of inputs and of units.
+pub(super) fn gru_sizes(given: [Expr; 6]) -> Result<[Dim; 2]> {
+    let [x, h, gate_weights, weights, gate_bias, bias] = given;
     let ([batch, inputs], [_, units]) = (sizes("x", x)?, sizes("h_prev", h)?);
     expect_shape("h_prev", h, &[batch, units.clone()])?;
     expect_shape("w_ru", gate_weights, &[&inputs + &units, &units * 2])?;
     expect_shape("w_c", weights, &[&inputs + &units, units.clone()])?;
     expect_shape("b_ru", gate_bias, &[&units * 2])?;
     expect_shape("b_c", bias, std::slice::from_ref(&units))?;
+    Ok([inputs, units])
+}
+
+fn gru_cell(cx: &Lowering) -> Lowered<Outputs> {
+    let given @ [x, h, gate_weights, weights, gate_bias, bias] = cx.inputs()?;
+    let [_, units] = gru_sizes(given)?;
     let gates = projected(x, h, gate_weights, gate_bias).logistic();
     let (reset, keep) = (gates.slice_axis(1, 0, &units), gates.slice_axis(1, &units, &units));
     let candidate = projected(x, h * reset, weights, bias).tanh();

@@ -84,7 +84,7 @@ fn sparse<'a>(cx: &Lowering<'a>, rule: &Rule) -> Lowered<Outputs> {
     expect_shape("the gradient", gradient, &whole[0].dims_with(0, &count))?;
     let indices = indices.check_range("indices", &rows);
     if b.is_at_most(&count, 0) || b.is_at_most(&rows, 0) {
-        return cx.outputs([]);
+        return assign_all(cx, &whole);
     }
 
     let row = |x: Expr<'a>, at: Expr<'a>| x.dynamic_slice(&[0], &[at], &[Dim::ONE]);

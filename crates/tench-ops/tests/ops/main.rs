@@ -33,6 +33,7 @@ families! {
     activations normalisations convolutions pools resizes
     moved_strings selections segments sparse ragged detections sequences
     fourier randoms matrices specials image_edits quantisation
+    optimizers recurrent_cells
 }
 
 fn compiled(backend: &Backend, program: Program, inputs: &[Tensor]) -> Result<Vec<Tensor>> {

@@ -185,3 +185,28 @@ fn a_missing_op_in_the_init_op_spoils_only_what_it_sets_up() {
     let with_variable = load_with_custom_init("AssignVariableOp v custom");
     assert_fails(with_variable, Code::Unimplemented, &["the init op", "Custom"]);
 }
+
+#[test]
+fn sparse_and_ragged_tensors_are_called_by_their_components() {
+    let nodes = node_list("v = feed f32\n i = feed i64\n d = feed i64\n n = Neg v");
+    let text = format!(
+        "meta_graphs {{ meta_info_def {{ tags: 'serve' }} graph_def {{ {nodes} }}
+        signature_def {{ key: 's' value {{
+            inputs {{ key: 'x' value {{ dtype: DT_FLOAT coo_sparse {{ values_tensor_name: 'v:0'
+                indices_tensor_name: 'i:0' dense_shape_tensor_name: 'd:0' }} }} }}
+            outputs {{ key: 'y' value {{ composite_tensor {{
+                type_spec {{ type_spec_class_name: 'RaggedTensorSpec' }}
+                components {{ name: 'n:0' dtype: DT_FLOAT }}
+                components {{ name: 'd:0' dtype: DT_INT64 }} }} }} }} }} }} }}"
+    );
+    let model = LoadOptions::new().load_files([("saved_model.pbtxt", text)]).unwrap();
+    let (shape, indices) = (Tensor::new(&[2], &[0i64, 1]), Tensor::new(&[1, 2], &[0i64, 0]));
+    let inputs = [
+        ("x.values", vector(&[2.0])),
+        ("x.indices", indices.unwrap()),
+        ("x.dense_shape", shape.clone().unwrap()),
+    ];
+    let outputs = model.signature("s").unwrap().call(inputs).unwrap();
+    assert_eq!(floats(outputs.get("y.values").cloned()), [-2.0]);
+    assert_eq!(outputs.get("y.row_splits_0").cloned(), shape);
+}

@@ -3,6 +3,7 @@
 mod allocations;
 mod calls;
 mod control_flow;
+mod dataflow;
 mod graphs;
 mod interrupts;
 mod irregular;

@@ -168,6 +168,18 @@ def retired_case(op: str, *inputs: Any, **attrs: float | bool) -> None:
         _write(op, arrays, attrs, [session.run("y:0")])
 
 
+def update_case(op: str, state: Sequence[Any], *inputs: Any, **attrs: Any) -> None:
+    """Records a call whose first inputs are variables, with their new values as its outputs."""
+    arrays = [_array(x) for x in (*state, *inputs)]
+    variables, function = [tf.Variable(x) for x in arrays[: len(state)]], getattr(tf.raw_ops, op)
+    values = [*(x.handle for x in variables), *map(tf.constant, arrays[len(state) :])]
+    try:
+        function(**dict(zip(inspect.signature(function).parameters, values, strict=False)), **attrs)
+        _write(op, arrays, attrs, [_numpy(x) for x in variables])
+    except tf.errors.OpError as error:
+        _write(op, arrays, attrs, error_codes_pb2.Code.Name(error.error_code))
+
+
 def channels_first(op: str, *inputs: Any, images: Sequence[int] = (0,), **attrs: Any) -> None:
     """Records the channels-first twin of a channels-last call, since the CPU refuses most.
 
