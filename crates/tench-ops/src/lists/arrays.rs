@@ -123,6 +123,8 @@ impl Array {
         let Some(shape) = history.shape.clone().or_else(|| declared.to_shape()) else {
             bail!(InvalidArgument, "element {index} is not set, and shape {declared} is not known");
         };
+        let is_readable = self.list.dtype.is_plain() || shape.contains(&0);
+        ensure!(is_readable, "element {index} is not set, and {} has no zero", self.list.dtype);
         self.list.zeros(&shape)
     }
 

@@ -247,13 +247,28 @@ pub(super) fn concat(cx: &mut Host) -> Result<Tensors> {
     cx.outputs([joined, Tensor::from_slice(&[lengths.len()], &lengths)?])
 }
 
+/// Joins two lists, or each pair from two tensors of lists.
 pub(super) fn concat_lists(cx: &mut Host) -> Result<Tensors> {
-    let [mut first, second] = cx.inputs()?;
+    let [first, second] = cx.inputs()?;
+    let fits = first.shape() == second.shape() && first.dtype() == second.dtype();
+    ensure!(fits, "expected lists in tensors of one shape, got {first:?} and {second:?}");
+    if first.rank() == 0 {
+        return cx.outputs([appended(cx, first, &second)?]);
+    }
+    let mut joined = Vec::new();
+    for at in 0..first.len() {
+        let list = appended(cx, part(&first, at, &[])?, &part(&second, at, &[])?)?;
+        joined.extend_from_slice(list.objects());
+    }
+    cx.outputs([Tensor::from_variants(first.shape(), joined)?])
+}
+
+fn appended(cx: &Host, mut first: Tensor, second: &Tensor) -> Result<Tensor> {
     typed(cx, &first)?;
-    let (list, tail) = (List::of_mut(&mut first)?, typed(cx, &second)?);
+    let (list, tail) = (List::of_mut(&mut first)?, typed(cx, second)?);
     let (a, b, length) = (&list.shape, &tail.shape, list.items.len());
     ensure!(a == b, "the lists have different element shapes {a} and {b}");
     list.resize((length + tail.items.len()) as i64)?;
     list.items[length..].clone_from_slice(&tail.items);
-    cx.outputs([first])
+    Ok(first)
 }

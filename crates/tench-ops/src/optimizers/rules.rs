@@ -73,7 +73,7 @@ fn averaged<'a>(old: Expr<'a>, new: Expr<'a>, decay: Expr<'a>) -> Expr<'a> {
     old + (new - old) * (1.0 - decay)
 }
 
-/// Moves `x` towards zero by `amount`, if that is positive, and stops there.
+/// If it is wanted, moves `x` towards zero by `amount`, but not past it.
 fn shrunk<'a>(x: Expr<'a>, amount: Expr<'a>, is_wanted: Expr<'a>) -> Expr<'a> {
     is_wanted.select(x.sign() * (x.abs() - amount).max(0), x)
 }
@@ -134,7 +134,11 @@ fn adagrad_da<'a>(_: &Node, update: &Update<'a>) -> State<'a> {
     Ok(vec![x, sums, squares])
 }
 
+/// Only TensorFlow's sparse kernels refuse anything.
 fn check_ftrl(node: &Node, update: &Update) -> Result<()> {
+    if !node.op.contains("Sparse") {
+        return Ok(());
+    }
     let ([], _, [rate, l1, l2]) = update.parts();
     let allows_zero = node.attr_or("multiply_linear_by_lr", false)?;
     let is_valid = if allows_zero { rate.ge(0) } else { rate.gt(0) };
@@ -162,9 +166,11 @@ fn ftrl<'a>(node: &Node, update: &Update<'a>) -> State<'a> {
         }
         false => (linear + (pull - (scale - old_scale) / rate * x), l1, scale / rate + l2 * 2),
     };
-    let x = (linear.clamp(-l1, l1) - linear) / quadratic;
     // Only the dense kernels avoid dividing zero by zero.
-    let x = if node.op.contains("Sparse") { x } else { linear.abs().gt(l1).select(x, 0) };
+    let x = match node.op.contains("Sparse") {
+        true => (linear.clamp(-l1, l1) - linear) / quadratic,
+        false => linear.abs().gt(l1).select((l1 * linear.sign() - linear) / quadratic, 0),
+    };
     Ok(vec![x, new_squares, linear])
 }
 

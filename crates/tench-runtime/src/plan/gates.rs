@@ -16,7 +16,7 @@ use crate::control::{missing_output, switched_side};
 /// How far up the enclosing branches to look. Past it, a needless step joins two gates.
 const MAX_SEARCH: usize = 64;
 /// Far above the branches of any real `_SwitchN`.
-const MAX_SIDES: usize = 1 << 16;
+const MAX_SIDES: usize = 1 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Gate {

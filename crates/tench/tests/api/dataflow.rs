@@ -124,6 +124,24 @@ fn stacks_and_maps_give_back_what_they_were_given() {
 }
 
 #[test]
+fn tensors_of_lists_are_joined_and_extended_pair_by_pair() {
+    let graph = "
+        x = feed f32
+        any = i32[] -1
+        list = TensorListFromTensor x any element_dtype=DT_FLOAT
+        lists = Pack list list T=DT_VARIANT
+        longer = TensorListPushBackBatch lists x element_dtype=DT_FLOAT
+        joined = TensorListConcatLists longer lists element_dtype=DT_FLOAT
+        each = Unpack joined num=2 T=DT_VARIANT
+        twice = AddN each each:1 T=DT_VARIANT
+        y = TensorListStack twice any element_dtype=DT_FLOAT";
+    for model in graphs(graph) {
+        let y = fetch(&model, "y", &[("x", vector(&[1.0, 2.0]))]);
+        assert_eq!(floats(y), [2.0, 4.0, 3.0, 2.0, 4.0]);
+    }
+}
+
+#[test]
 fn xla_slices_clamp_their_starts() {
     let graph = "
         at = feed i32

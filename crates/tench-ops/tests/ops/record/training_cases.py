@@ -1,5 +1,7 @@
 """Optimizers and fused recurrent cells."""
 
+from itertools import product
+
 import numpy as np
 from recorder import case, rand, update_case
 
@@ -43,11 +45,14 @@ def optimizers():
                     f"ResourceSparseApply{name}", [x[:, 0] for x in state], *inputs, **attrs
                 )
     pair = [[1.0, 2.0], [3.0, 4.0]]
-    for l1 in [0.0, -1.0]:
-        update_case("ResourceApplyProximalGradientDescent", pair[:1], 0.5, l1, 0.25, pair[1])
-        update_case("ResourceApplyProximalAdagrad", pair, 0.5, l1, 0.25, pair[1])
-    for rate, power in [(0.0, -0.5), (0.5, 0.5), (0.5, 0.0)]:
-        update_case("ResourceApplyFtrl", [*pair, pair[0]], pair[1], rate, 0.5, 0.25, power)
+    for name in ["AdagradDA", "Ftrl", "FtrlV2", "ProximalAdagrad", "ProximalGradientDescent"]:
+        count, before, after, _ = WITH_SPARSE_FORM[name]
+        for at, factor in product(range(len(before + after)), [-1, 0]):
+            scalars = [x * factor if i == at else x for i, x in enumerate(before + after)]
+            head, tail = scalars[: len(before)], scalars[len(before) :]
+            state = [pair[0], pair[1], pair[1]][:count]
+            update_case(f"ResourceApply{name}", state, *head, pair[0], *tail)
+            update_case(f"ResourceSparseApply{name}", state, *head, pair[0], [1, 0], *tail)
     update_case("ResourceApplyAdagrad", pair, [0.5], pair[0])
     update_case("ResourceApplyAdagrad", pair, 0.5, [1.0])
     update_case("ResourceApplyAdagrad", [pair[0], [1.0]], 0.5, pair[0])
