@@ -19,6 +19,7 @@ Examples:
   tench run models/ranker --input 'x=[[1, 2, 3]]'
   tench run models/resnet --input image=batch.npy --output scores.npz
   tench run models/bert --input ids=tokens.npz --input 'mask=tokens.npz[attention]' --json
+  tench run models/ranker --signature train --input x=x.npy y=y.npy --save models/trained
   tench run frozen.pb --input input=rows.csv --fetch probabilities:0")]
 pub struct Run {
     #[command(flatten)]
@@ -34,6 +35,10 @@ pub struct Run {
     /// Write the outputs to a NumPy archive, in place of the summary
     #[arg(long, value_name = "FILE.npz", value_parser = npz_path, conflicts_with = "json")]
     output: Option<PathBuf>,
+
+    /// After the call, write a SavedModel with the variables' new values
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
 }
 
 fn npz_path(text: &str) -> Result<PathBuf, &'static str> {
@@ -49,6 +54,9 @@ impl Run {
         let signature = self.call.signature(&model, &[])?;
         let inputs = self.call.values(&signature)?;
         let outputs = signature.call_positional(inputs)?;
+        if let Some(folder) = &self.save {
+            model.save(folder)?;
+        }
         let outputs: Vec<(&str, Tensor)> =
             outputs.iter().map(|(name, tensor)| (name, tensor.clone().into())).collect();
         match &self.output {

@@ -2,11 +2,13 @@
 #![forbid(unsafe_code)]
 
 mod atomic_file;
+mod atomic_folder;
 mod checkpoint;
 mod checksum;
 mod data_type;
 mod files;
 mod model_file;
+mod origin;
 mod prediction_log;
 pub mod proto;
 mod recognise;
@@ -17,9 +19,10 @@ mod varint;
 
 pub use atomic_file::{AtomicFile, write_atomically};
 pub use bytes::Bytes;
-pub use checkpoint::{Checkpoint, Slice};
+pub use checkpoint::{Checkpoint, Slice, Update};
 pub use data_type::DataType;
 pub use files::{Files, MAX_MESSAGE_BYTES, io_error};
 pub use model_file::{ModelFile, ModelProto};
+pub use origin::Origin;
 pub use prediction_log::{LoggedCall, Request};
 pub use records::{RecordReader, write_record};

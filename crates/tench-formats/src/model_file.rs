@@ -9,9 +9,9 @@ use bytes::Bytes;
 use tench_tensor::{Error, Result, bail, ensure, error};
 
 use crate::proto::{self, Described, GraphDef, Message, SavedModel};
-use crate::{Files, io_error, recognise, text};
+use crate::{Files, Origin, io_error, recognise, text};
 
-const SAVED_MODEL_NAMES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
+pub const SAVED_MODEL_NAMES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 
 /// TensorFlow's parser reads this far ahead, so it reports any shorter junk as ending too soon.
 const READ_AHEAD: usize = 16;
@@ -26,6 +26,7 @@ pub struct ModelFile {
     /// The protobuf's file, unless the model came as bare bytes. Variables and assets lie beside it.
     pub path: Option<PathBuf>,
     pub files: Files,
+    pub origin: Origin,
     /// A choice that was made for the user, who should be told.
     pub notice: Option<String>,
 }
@@ -41,7 +42,9 @@ impl ModelFile {
     /// A `GraphDef`, or the `saved_model.pb` of a model without variables and assets.
     pub fn from_bytes(bytes: Bytes) -> Result<ModelFile> {
         let proto = decode(&bytes, Path::new("")).map_err(|e| e.context("the model's bytes"))?;
-        Ok(ModelFile { proto, path: None, files: Files::Memory(Arc::default()), notice: None })
+        let files = Files::Memory(Arc::default());
+        let origin = Origin::new(&files, Path::new(""), bytes);
+        Ok(ModelFile { proto, path: None, files, origin, notice: None })
     }
 
     /// A SavedModel's files by their paths within its folder.
@@ -63,7 +66,8 @@ impl ModelFile {
     fn read(files: Files, path: PathBuf) -> Result<ModelFile> {
         let bytes = files.read(&path)?;
         let proto = decode(&bytes, &path).map_err(|error| error.context(path.display()))?;
-        Ok(ModelFile { proto, path: Some(path), files, notice: None })
+        let origin = Origin::new(&files, &path, bytes);
+        Ok(ModelFile { proto, path: Some(path), files, origin, notice: None })
     }
 }
 

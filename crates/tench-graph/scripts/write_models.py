@@ -29,6 +29,16 @@ def write_tf2() -> None:
     Path("tf2/fingerprint.pb").unlink()
 
 
+def write_twice() -> None:
+    """A weight that is stored twice, as some versions of Keras 3 export it."""
+    module = tf.Module()
+    module.layer = tf.Variable(1, name="dense/bias")
+    module._all_variables = [tf.Variable(1, name="dense/bias")]
+    step = tf.function(lambda: {"y": module._all_variables[0].assign_add(1)}, input_signature=[])
+    tf.saved_model.save(module, "twice", step)
+    Path("twice/fingerprint.pb").unlink()
+
+
 def write_tf1() -> None:
     """A partitioned variable, a variable for training only, an asset and an init op, as text."""
     Path("words.txt").write_text("a\nb\n")
@@ -88,6 +98,7 @@ def main() -> None:
     folder.mkdir()
     os.chdir(folder)
     write_tf2()
+    write_twice()
     write_tf1()
     write_loops()
 

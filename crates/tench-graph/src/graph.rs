@@ -101,11 +101,7 @@ impl Graph {
             return Ok(Output { node, index });
         }
         let near = spelling::near_matches(name, self.nodes.iter().map(|node| node.name.as_str()));
-        let hint = match &near[..] {
-            [] => String::new(),
-            near => format!("; did you mean '{}'?", near.join("' or '")),
-        };
-        bail!(NotFound, "the graph has no node '{name}'{hint}")
+        bail!(NotFound, "the graph has no node '{name}'{}", spelling::hint(&near))
     }
 
     /// What the node's attributes declare of a tensor. The dtype is `DataType(0)` unless the op is

@@ -27,4 +27,4 @@ pub use model::{Asset, Model, Restore, Variable};
 pub use node::{Node, NodeId, Output};
 pub use shape::PartialShape;
 pub use signature::{Encoding, Signature, TensorInfo};
-pub use tench_formats::{Bytes, DataType, Files};
+pub use tench_formats::{Bytes, DataType, Files, Update};

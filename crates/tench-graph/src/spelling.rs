@@ -23,6 +23,14 @@ pub fn near_matches<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> V
     scored.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect()
 }
 
+/// The end of an error message, which is empty if nothing is near.
+pub fn hint(near: &[&str]) -> String {
+    match near {
+        [] => String::new(),
+        near => format!("; did you mean '{}'?", near.join("' or '")),
+    }
+}
+
 fn end_of(name: &str) -> &[u8] {
     &name.as_bytes()[name.len().saturating_sub(COMPARED_BYTES)..]
 }

@@ -9,8 +9,9 @@ use tench_tensor::bail;
 
 use crate::arrays::into_array;
 use crate::failure::{Result, warn};
+use crate::inputs::to_tensor;
 use crate::signals::time_limit;
-use crate::signature::{Call, Signature};
+use crate::signature::{Call, Signature, TensorSpec};
 
 /// Loads a SavedModel folder, the newest in a folder of numbered versions, or a GraphDef file.
 ///
@@ -97,6 +98,38 @@ impl Model {
         } else {
             arrays.into_any()
         })
+    }
+
+    /// What the model declares about each variable, by name.
+    #[getter]
+    fn variables<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let specs = PyDict::new(py);
+        for spec in self.inner.variables() {
+            specs.set_item(spec.name(), TensorSpec(spec.clone()))?;
+        }
+        Ok(specs)
+    }
+
+    /// A copy of a variable's current value.
+    fn variable<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyAny>> {
+        into_array(py, py.detach(|| self.inner.variable(name))?)
+    }
+
+    /// Gives a variable a copy of `value`, converted as an input is.
+    fn assign(&self, py: Python, name: &str, value: &Bound<PyAny>) -> Result<()> {
+        let dtype = match self.inner.variables().iter().find(|spec| spec.name() == name) {
+            Some(spec) => spec.dtype(),
+            None => Some(py.detach(|| self.inner.variable(name))?.dtype()),
+        };
+        let tensor = to_tensor(value, dtype).map_err(|failure| {
+            failure.map_status(|error| error.context(format!("variable '{name}'")))
+        })?;
+        Ok(py.detach(|| self.inner.assign(name, tensor.clone()))?)
+    }
+
+    /// Writes a SavedModel folder with the current variables and tables, whole or not at all.
+    fn save(&self, py: Python, path: PathBuf) -> Result<()> {
+        Ok(py.detach(|| self.inner.save(&path))?)
     }
 
     /// How many programs have been compiled for this model so far.

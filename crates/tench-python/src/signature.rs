@@ -138,7 +138,7 @@ impl<'a> Call<'a> {
 /// What a model declares about an input or an output.
 #[pyclass(frozen, eq, module = "tench")]
 #[derive(PartialEq)]
-pub struct TensorSpec(tench::TensorSpec);
+pub struct TensorSpec(pub tench::TensorSpec);
 
 #[pymethods]
 impl TensorSpec {

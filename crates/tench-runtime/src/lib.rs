@@ -9,6 +9,7 @@ mod plan;
 mod site;
 mod startup;
 mod trace;
+mod variables;
 mod variant;
 mod weights;
 

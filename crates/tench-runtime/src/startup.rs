@@ -11,8 +11,8 @@ use tench_tensor::{Result, Tensor, bail};
 
 use crate::{Engine, Plan};
 
-/// Gives the model's engine, and what the user should be told. It closes the model's checkpoint.
-pub fn start(model: &mut Model, isa: Isa, threads: usize) -> Result<(Arc<Engine>, Vec<String>)> {
+/// Gives the model's engine, and what the user should be told.
+pub fn start(model: &Model, isa: Isa, threads: usize) -> Result<(Arc<Engine>, Vec<String>)> {
     let engine = Arc::new(Engine::new(isa, threads, file_reader(model))?);
     restore_variables(model, &engine)?;
     let mut notices = Vec::from_iter(model.notice.clone());
@@ -33,7 +33,6 @@ pub fn start(model: &mut Model, isa: Isa, threads: usize) -> Result<(Arc<Engine>
         let paths = paths.map(|path| Tensor::from_strings(&[], [path].iter().collect()));
         run("the init op", model.graph.prune(&feeds, &[], &[target]), paths.collect())?;
     }
-    model.checkpoint = None;
     engine.reset_counters();
     Ok((engine, notices))
 }

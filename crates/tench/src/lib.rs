@@ -23,6 +23,7 @@ mod options;
 mod outputs;
 mod signature;
 mod spec;
+mod state;
 mod tensor;
 
 pub use description::{Description, SignatureDescription, UnsupportedOp};

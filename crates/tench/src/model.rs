@@ -9,6 +9,7 @@ use tench_graph::Body;
 use tench_runtime::{Engine, Plan};
 use tench_tensor::bail;
 
+use crate::state::State;
 use crate::{Isa, LoadOptions, Outputs, Result, Signature, Tensor, TensorSpec, quoted};
 
 /// How many sets of fetches and feeds keep their compiled code.
@@ -18,10 +19,11 @@ const CACHED_SUBGRAPHS: usize = 64;
 ///
 /// Clones share all of that, and may be called from many threads at once. Two loads share nothing.
 #[derive(Clone)]
-pub struct Model(Arc<Shared>);
+pub struct Model(pub(crate) Arc<Shared>);
 
-struct Shared {
-    loaded: Arc<Loaded>,
+pub(crate) struct Shared {
+    pub loaded: Arc<Loaded>,
+    pub state: State,
     isa: Isa,
     notices: Vec<String>,
     signatures: Vec<Signature>,
@@ -32,7 +34,7 @@ struct Shared {
 /// What a signature needs of its model.
 pub(crate) struct Loaded {
     pub source: tench_graph::Model,
-    engine: Arc<Engine>,
+    pub engine: Arc<Engine>,
 }
 
 impl Loaded {
@@ -53,13 +55,13 @@ impl Model {
         LoadOptions::new().load_bytes(bytes)
     }
 
-    pub(crate) fn start(mut source: tench_graph::Model, isa: Isa, threads: usize) -> Result<Model> {
-        let (engine, notices) = tench_runtime::start(&mut source, isa.into_internal(), threads)?;
+    pub(crate) fn start(source: tench_graph::Model, isa: Isa, threads: usize) -> Result<Model> {
+        let (engine, notices) = tench_runtime::start(&source, isa.into_internal(), threads)?;
         let loaded = Arc::new(Loaded { source, engine });
         let names = loaded.source.signatures.keys();
         let signatures = names.map(|name| Signature::declared(&loaded, name)).collect();
-        let subgraphs = Mutex::default();
-        Ok(Model(Arc::new(Shared { loaded, isa, notices, signatures, subgraphs })))
+        let (state, subgraphs) = (State::new(&loaded), Mutex::default());
+        Ok(Model(Arc::new(Shared { loaded, state, isa, notices, signatures, subgraphs })))
     }
 
     /// What a user should be told about the load, such as which version was picked, or that the

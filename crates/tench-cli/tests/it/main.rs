@@ -13,6 +13,7 @@ use std::process::Command;
 const DIGITS: &str = "examples/digits/model";
 const SEVEN: &str = "image=examples/digits/seven.csv";
 const GRAPH: &str = "crates/tench-cli/tests/data/arithmetic.pbtxt";
+const STATEFUL: &str = "crates/tench/tests/fixtures/stateful";
 const COUNTER: &str = "crates/tench-cli/tests/data/counter";
 
 fn root() -> PathBuf {

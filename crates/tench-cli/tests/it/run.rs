@@ -123,3 +123,26 @@ fn a_wrong_call_names_its_cause() {
         assert_eq!(tench(&[&["run"], *line].concat()).failure(parts).stdout, "");
     }
 }
+
+#[test]
+fn saves_the_state_after_the_call() {
+    let scratch = crate::Scratch::new();
+    let saved = scratch.path("saved");
+    for (model, expected) in [(crate::STATEFUL, [2.0, 3.0]), (&saved, [3.0, 4.0])] {
+        tench(&["run", model, "--signature", "add", "--input", "x=[1,1]", "--save", &saved])
+            .success();
+        let read = tench(&["run", &saved, "--signature", "read", "--json"]).json();
+        assert_eq!(read["y"], serde_json::json!(expected));
+    }
+}
+
+#[test]
+fn both_copies_of_a_keras_weight_are_saved() {
+    let scratch = crate::Scratch::new();
+    let saved = scratch.path("saved");
+    tench(&["run", "crates/tench-graph/tests/fixtures/twice", "--save", &saved]).success();
+    // Copies that differed would be listed as two variables.
+    let variables = tench(&["inspect", &saved, "--json"]).json()["variables"].take();
+    assert_eq!(variables.as_array().unwrap().len(), 1);
+    assert_eq!(tench(&["run", &saved, "--json"]).json()["y"], 3);
+}

@@ -3,6 +3,7 @@
 mod shard;
 mod slice;
 mod table;
+mod write;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use tench_tensor::{DType, Result, Tensor, bail, element_count, ensure, error};
 use crate::proto::{self, BundleEntryProto, BundleHeaderProto};
 use crate::{DataType, Files, recognise};
 pub use slice::Slice;
+pub use write::Update;
 
 /// The only version of the format so far.
 const VERSION: i32 = 1;
@@ -99,8 +101,12 @@ impl Checkpoint {
     }
 
     fn read_entry(&self, entry: &BundleEntryProto) -> Result<Tensor> {
+        shard::read_tensor(&self.files, &self.shard_path(entry), entry)
+    }
+
+    fn shard_path(&self, entry: &BundleEntryProto) -> PathBuf {
         let extension = format!("data-{:05}-of-{:05}", entry.shard_id, self.shard_count);
-        shard::read_tensor(&self.files, &self.prefix.with_added_extension(extension), entry)
+        self.prefix.with_added_extension(extension)
     }
 }
 

@@ -95,3 +95,38 @@ fn take_size(bytes: &mut &[u8]) -> Result<usize> {
 fn corrupt() -> Error {
     error!(DataLoss, "the checkpoint index is corrupt")
 }
+
+/// A table of one data block. The keys must be sorted.
+pub fn write(entries: &[(&[u8], Bytes)]) -> Vec<u8> {
+    let mut file = Vec::new();
+    let data = put_block(entries, &mut file);
+    let filters = put_block(&[], &mut file);
+    let last_key = entries.last().map_or(&[][..], |entry| entry.0);
+    let index = put_block(&[(last_key, data.into())], &mut file);
+    let mut footer = [filters, index].concat();
+    footer.resize(FOOTER_BYTES - MAGIC.len(), 0);
+    [&file[..], &footer[..], &MAGIC[..]].concat()
+}
+
+/// Gives the block's handle. No key shares a prefix, so each is a restart point.
+fn put_block(entries: &[(&[u8], Bytes)], file: &mut Vec<u8>) -> Vec<u8> {
+    let start = file.len();
+    let mut restarts = if entries.is_empty() { vec![0] } else { Vec::new() };
+    for (key, value) in entries {
+        restarts.push((file.len() - start) as u32);
+        put_sizes(&[0, key.len(), value.len()], file);
+        file.extend_from_slice(key);
+        file.extend_from_slice(value);
+    }
+    restarts.push(restarts.len() as u32);
+    file.extend(restarts.into_iter().flat_map(u32::to_le_bytes));
+    let mut handle = Vec::new();
+    put_sizes(&[start, file.len() - start], &mut handle);
+    file.push(0);
+    file.extend(checksum::stored(&file[start..]));
+    handle
+}
+
+fn put_sizes(sizes: &[usize], out: &mut Vec<u8>) {
+    sizes.iter().for_each(|&size| prost::encoding::encode_varint(size as u64, out));
+}

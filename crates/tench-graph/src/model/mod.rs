@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 use tench_formats::proto::{self, GraphDef, SavedModel};
-use tench_formats::{Bytes, Checkpoint, Files, ModelFile, ModelProto};
-use tench_tensor::{Error, Result, Tensor};
+use tench_formats::{Bytes, Checkpoint, Files, ModelFile, ModelProto, Origin};
+use tench_tensor::{Error, Result, Tensor, bail};
 
 use crate::graph::split_tensor_name;
-use crate::{Graph, Signature, TensorInfo};
+use crate::{Graph, Signature, TensorInfo, spelling};
 pub use saver::Restore;
 pub use variables::Variable;
 
@@ -40,7 +40,9 @@ pub struct Model {
     pub init_op: Option<String>,
     pub assets: Vec<Asset>,
     pub variables: Vec<Variable>,
-    /// Needed only until the model is set up.
+    /// What a save copies from.
+    pub origin: Option<Origin>,
+    /// Its index as it was when loading.
     pub checkpoint: Option<Checkpoint>,
     /// Restores what is not a plain variable, such as a mutable table.
     pub restore: Option<Restore>,
@@ -71,7 +73,7 @@ impl Model {
     }
 
     fn from_file(file: ModelFile, tags: &[&str]) -> Result<Model> {
-        let ModelFile { proto, path, files, notice } = file;
+        let ModelFile { proto, path, files, origin, notice } = file;
         let in_file = |error: Error| match &path {
             Some(path) => error.context(path.display()),
             None => error,
@@ -87,7 +89,14 @@ impl Model {
         };
         let notices = [notice, model.notice.clone()].into_iter().flatten();
         let notice = notices.reduce(|first, second| format!("{first}; {second}"));
-        Ok(Model { path: path.filter(|_| matches!(files, Files::Disk)), files, notice, ..model })
+        let origin = model.is_saved_model.then_some(origin);
+        Ok(Model {
+            path: path.filter(|_| matches!(files, Files::Disk)),
+            files,
+            origin,
+            notice,
+            ..model
+        })
     }
 
     fn bare(graph: GraphDef) -> Result<Model> {
@@ -104,6 +113,7 @@ impl Model {
             init_op: None,
             assets: Vec::new(),
             variables: Vec::new(),
+            origin: None,
             checkpoint: None,
             restore: None,
         })
@@ -151,6 +161,10 @@ impl Model {
         let trainable = meta_graph::trainable_nodes(&meta, &model.graph);
         model.variables =
             variables::list(&model.graph, &is_used, objects, plan.variables, &trainable);
+        if let Some(checkpoint) = &model.checkpoint {
+            variables::merge_keras_copies(&mut model.variables, checkpoint);
+        }
+        variables::make_names_unique(&mut model.variables);
         model.restore = plan.rest;
         if saver.is_some() && model.checkpoint.is_none() && model.variables.iter().any(|v| v.used) {
             let index = prefix.with_extension("index");
@@ -181,6 +195,29 @@ impl Model {
         let Some(checkpoint) = &self.checkpoint else { return Ok(None) };
         let value = variable.read(checkpoint);
         value.map_err(|error| error.context(format_args!("variable '{}'", variable.name)))
+    }
+
+    /// As `read_variable`, at any time after loading. It fails if the saved value has changed since.
+    pub fn read_unloaded(&self, variable: &Variable) -> Result<Option<Tensor>> {
+        let (Some(origin), Some(loaded), Some(key)) =
+            (&self.origin, &self.checkpoint, &variable.key)
+        else {
+            return Ok(None);
+        };
+        let current = origin.checkpoint()?;
+        loaded.require_same(&current, key, variable.slice.as_ref())?;
+        variable.read(&current)
+    }
+
+    /// Finds a variable and its position by its name, or else by its path in the object graph.
+    pub fn find_variable(&self, name: &str) -> Result<(usize, &Variable)> {
+        let all = || self.variables.iter().enumerate();
+        let named = all().find(|(_, variable)| variable.name == name);
+        if let Some(found) = named.or_else(|| all().find(|(_, variable)| variable.has_path(name))) {
+            return Ok(found);
+        }
+        let near = spelling::near_matches(name, self.variables.iter().map(|v| v.name.as_str()));
+        bail!(NotFound, "there is no variable '{name}'{}", spelling::hint(&near))
     }
 
     /// The arguments of `restore.body`.

@@ -40,6 +40,7 @@ pub fn variables(
             used: node.is_some(),
             node,
             key: key.filter(|key| model.checkpoint.as_ref().is_some_and(|c| c.contains(key))),
+            copy_key: None,
             slice: None,
         });
     }

@@ -8,7 +8,7 @@ use tench_formats::{Checkpoint, Slice};
 use tench_tensor::{Result, Tensor, bail, ensure, error};
 
 use crate::function::Cut;
-use crate::{Body, DataType, Model, Node, NodeId, Output};
+use crate::{Attr, Body, DataType, Graph, Model, Node, NodeId, Output};
 
 /// A tensor of the checkpoint, or a slice of one.
 #[derive(Clone, Debug)]
@@ -40,6 +40,36 @@ enum Argument {
 }
 
 impl Restore {
+    /// A body that exports each table which this one imports, and the checkpoint key of each result.
+    /// It fails if anything else is restored, since a save would lose that state.
+    pub fn table_exports(&self, graph: &Graph) -> Result<(Body, Vec<&str>)> {
+        let mut nodes = self.body.nodes.clone();
+        let (mut results, mut keys) = (Vec::new(), Vec::new());
+        for (at, node) in nodes.iter_mut().enumerate() {
+            let saved = |input: &Output| match self.args.get(input.node.index()) {
+                Some(Argument::Saved(saved)) => Some(saved),
+                _ => None,
+            };
+            let read = Vec::from_iter(node.inputs.iter().filter_map(saved));
+            let (is_import, op) = (node.op.starts_with("LookupTableImport"), &node.op);
+            match read[..] {
+                [] => {}
+                [first, second] if is_import && first.slice.is_none() && second.slice.is_none() => {
+                    node.op = op.replace("Import", "Export");
+                    node.inputs.truncate(1);
+                    let dtypes = [("Tkeys", first.dtype), ("Tvalues", second.dtype)];
+                    node.attrs =
+                        dtypes.into_iter().map(|(name, t)| (name, Attr::Type(t))).collect();
+                    results.extend([0, 1].map(|index| NodeId::new(at).output(index)));
+                    keys.extend([first.key.as_str(), second.key.as_str()]);
+                }
+                _ => bail!(Unimplemented, "the state that {node} restores cannot be saved"),
+            }
+        }
+        let function = Cut { results: &results, ..Cut::default() }.extract(&nodes)?;
+        Ok((graph.library().flatten(function)?, keys))
+    }
+
     pub(super) fn read_args(&self, checkpoint: Option<&Checkpoint>) -> Result<Vec<Tensor>> {
         let read = |argument: &Argument| match (argument, checkpoint) {
             (Argument::Path(path), _) => {

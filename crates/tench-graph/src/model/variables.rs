@@ -21,11 +21,18 @@ pub struct Variable {
     pub node: Option<NodeId>,
     /// Its key in the checkpoint, unless it is not saved.
     pub key: Option<String>,
+    /// The key of the second copy that a Keras 3 export holds.
+    pub copy_key: Option<String>,
     /// Its place within the saved tensor, if it is one part of a partitioned variable.
     pub slice: Option<Slice>,
 }
 
 impl Variable {
+    pub(super) fn has_path(&self, path: &str) -> bool {
+        let mut keys = self.key.iter().chain(&self.copy_key);
+        keys.any(|key| key.strip_suffix("/.ATTRIBUTES/VARIABLE_VALUE") == Some(path))
+    }
+
     pub(super) fn read(&self, checkpoint: &Checkpoint) -> Result<Option<Tensor>> {
         let Some(key) = &self.key else { return Ok(None) };
         let value = checkpoint.read(key, self.dtype.dtype()?, self.slice.as_ref())?;
@@ -73,16 +80,40 @@ pub fn list(
                 used,
                 node: Some(id),
                 key,
+                copy_key: None,
                 slice,
             }),
         }
     }
-    make_names_unique(&mut variables);
     variables
 }
 
+/// Keras 3 exports each weight twice: in the list `_all_variables`, and as the layer's own object.
+/// The copy that nothing uses is folded into the other, so that a save keeps them equal.
+pub fn merge_keras_copies(variables: &mut Vec<Variable>, checkpoint: &Checkpoint) {
+    let is_listed = |key: &str| key.starts_with("_all_variables/");
+    let mut unused: FxHashMap<String, Vec<(usize, String)>> = FxHashMap::default();
+    for (at, variable) in variables.iter().enumerate().filter(|(_, v)| !v.used) {
+        let copies = unused.entry(variable.name.clone()).or_default();
+        copies.extend(variable.key.clone().map(|key| (at, key)));
+    }
+    let mut is_copy = vec![false; variables.len()];
+    for variable in variables.iter_mut().filter(|variable| variable.used) {
+        if let (Some(key), Some(copies)) = (&variable.key, unused.get_mut(&variable.name))
+            && let Some(found) = copies.iter().position(|(_, other)| {
+                is_listed(key) != is_listed(other) && checkpoint.holds_copies(key, other)
+            })
+        {
+            let (at, other) = copies.remove(found);
+            (is_copy[at], variable.copy_key) = (true, Some(other));
+        }
+    }
+    let mut is_copy = is_copy.into_iter();
+    variables.retain(|_| is_copy.next() == Some(false));
+}
+
 /// Used variables choose first, so that they keep their names.
-fn make_names_unique(variables: &mut [Variable]) {
+pub fn make_names_unique(variables: &mut [Variable]) {
     let mut counts: FxHashMap<String, usize> =
         variables.iter().map(|v| (v.name.clone(), 0)).collect();
     let (used, unused): (Vec<_>, Vec<_>) = variables.iter_mut().partition(|v| v.used);

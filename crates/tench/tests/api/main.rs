@@ -9,5 +9,6 @@ mod interrupts;
 mod irregular;
 mod lists;
 mod loading;
+mod state;
 mod support;
 mod variables;
