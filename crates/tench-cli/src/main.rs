@@ -4,10 +4,12 @@
 mod bench;
 mod compare;
 mod console;
+mod export;
 mod inspect;
 mod options;
 mod replay;
 mod run;
+mod saved_model_cli;
 mod summary;
 
 use std::process::ExitCode;
@@ -43,14 +45,34 @@ enum Command {
     Run(run::Run),
     Bench(bench::Bench),
     Replay(replay::Replay),
+    Export(export::Export),
+    Show(saved_model_cli::Show),
+    Scan(saved_model_cli::Scan),
+    #[command(skip)]
+    PastedRun(saved_model_cli::Run),
+}
+
+/// `run` has two sets of options, and `--dir` picks those of `saved_model_cli`.
+fn parse() -> Command {
+    let words = || std::env::args_os().skip(1);
+    let has_dir =
+        words().any(|word| word == "--dir" || word.as_encoded_bytes().starts_with(b"--dir="));
+    if has_dir && words().next().is_some_and(|word| word == "run") {
+        return Command::PastedRun(saved_model_cli::Run::parse_from(words()));
+    }
+    Arguments::parse().command
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let outcome = match parse() {
         Command::Inspect(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Run(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Bench(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Replay(command) => command.execute(),
+        Command::Export(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Show(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Scan(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::PastedRun(command) => command.execute().map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         console::error(error);

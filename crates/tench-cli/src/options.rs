@@ -39,6 +39,11 @@ impl ModelOptions {
         options
     }
 
+    /// The graph and what the files declare, with no weights.
+    pub fn source(&self) -> Result<tench_graph::Model> {
+        tench_graph::Model::load(&self.path, &Vec::from_iter(self.tags.iter().map(String::as_str)))
+    }
+
     pub fn load(&self) -> Result<Model> {
         let model = self.load_options().load(&self.path)?;
         model.notices().iter().for_each(console::note);
@@ -84,16 +89,7 @@ impl CallOptions {
             let feeds: Vec<&str> = named.chain(more_feeds.iter().copied()).collect();
             return model.subgraph(&distinct(&self.fetch), &feeds);
         }
-        if model.is_bare_graph() {
-            bail!(
-                InvalidArgument,
-                "a bare graph has no signatures: name its outputs with --fetch \
-                 (`tench inspect` suggests some)"
-            );
-        }
-        let only = model.signatures().next().filter(|_| model.signatures().len() == 1);
-        let name = self.signature.as_deref().or(only.map(Signature::name));
-        model.signature(name.unwrap_or(DEFAULT_SIGNATURE)).cloned()
+        chosen_signature(model, self.signature.as_deref()).cloned()
     }
 
     /// The values that were given, each at its input's position.
@@ -109,7 +105,21 @@ impl CallOptions {
     }
 }
 
-fn read(value: &str, spec: &TensorSpec) -> Result<Tensor> {
+/// The signature of this name, or else the default or only one.
+pub fn chosen_signature<'a>(model: &'a Model, name: Option<&str>) -> Result<&'a Signature> {
+    if model.is_bare_graph() {
+        bail!(
+            InvalidArgument,
+            "a bare graph has no signatures: name its outputs with --fetch \
+                 (`tench inspect` suggests some)"
+        );
+    }
+    let only = model.signatures().next().filter(|_| model.signatures().len() == 1);
+    let name = name.or(only.map(Signature::name));
+    model.signature(name.unwrap_or(DEFAULT_SIGNATURE))
+}
+
+pub fn read(value: &str, spec: &TensorSpec) -> Result<Tensor> {
     let target = Target { name: spec.name(), dtype: spec.dtype(), shape: spec.shape() };
     let mut notes = Vec::new();
     let tensor = files::read(value, &target, &mut notes)?;

@@ -20,7 +20,9 @@ Examples:
   tench run models/resnet --input image=batch.npy --output scores.npz
   tench run models/bert --input ids=tokens.npz --input 'mask=tokens.npz[attention]' --json
   tench run models/ranker --signature train --input x=x.npy y=y.npy --save models/trained
-  tench run frozen.pb --input input=rows.csv --fetch probabilities:0")]
+  tench run frozen.pb --input input=rows.csv --fetch probabilities:0
+
+The options of saved_model_cli work too: see `tench run --dir MODEL --help`.")]
 pub struct Run {
     #[command(flatten)]
     model: ModelOptions,

@@ -73,6 +73,12 @@ impl DataType {
         Some(DataType(number as i32 + offset))
     }
 
+    /// Its name in the text form.
+    pub fn enum_name(self) -> String {
+        let suffix = if self.0 > REF_OFFSET { "_REF" } else { "" };
+        self.row().map_or(self.0.to_string(), |(name, _)| format!("DT_{name}{suffix}"))
+    }
+
     fn row(self) -> Option<(&'static str, Option<DType>)> {
         let number = if self.0 > REF_OFFSET { self.0 - REF_OFFSET } else { self.0 };
         TYPES.get(usize::try_from(number).ok()?).copied()

@@ -55,6 +55,16 @@ impl Constant {
         Constant(Arc::new((proto, OnceLock::new())))
     }
 
+    /// As a `TensorProto`.
+    pub(crate) fn encoded(&self) -> Result<Bytes> {
+        match &self.0.0 {
+            bytes if bytes.is_empty() => {
+                Ok(proto::encode(&TensorProto::from_tensor(self.tensor()?)?))
+            }
+            bytes => Ok(bytes.clone()),
+        }
+    }
+
     pub fn tensor(&self) -> Result<&Tensor> {
         let (bytes, decoded) = &*self.0;
         let decode = || proto::decode::<TensorProto>(bytes)?.to_tensor();

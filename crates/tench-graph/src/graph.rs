@@ -20,6 +20,8 @@ pub struct Graph {
     nodes: Vec<Node>,
     by_name: FxHashMap<String, NodeId>,
     library: Arc<Library>,
+    /// The version of the graph's writer.
+    pub(crate) producer: i32,
 }
 
 impl Graph {
@@ -29,10 +31,11 @@ impl Graph {
     }
 
     pub fn from_proto(proto: GraphDef) -> Result<Graph> {
-        let is_legacy =
-            proto.versions.unwrap_or_default().producer <= LAST_VERSION_WITHOUT_UNKNOWN_SHAPES;
+        let producer = proto.versions.unwrap_or_default().producer;
+        let is_legacy = producer <= LAST_VERSION_WITHOUT_UNKNOWN_SHAPES;
         let library = Arc::new(Library::new(proto.library.unwrap_or_default().function)?);
-        let mut graph = Graph { nodes: Vec::new(), by_name: FxHashMap::default(), library };
+        let mut graph =
+            Graph { nodes: Vec::new(), by_name: FxHashMap::default(), library, producer };
         graph.nodes.reserve(proto.node.len());
         graph.by_name.reserve(proto.node.len());
         let mut edges = Vec::with_capacity(proto.node.len());

@@ -7,6 +7,7 @@
 mod attr;
 mod body;
 mod frames;
+mod freeze;
 mod function;
 mod function_def;
 mod graph;

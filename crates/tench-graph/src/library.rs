@@ -109,9 +109,12 @@ impl Library {
             .collect()
     }
 
+    pub(crate) fn definition(&self, name: &str) -> Result<Option<&FunctionDef>> {
+        self.entries.get(name).map(Entry::definition).transpose()
+    }
+
     pub(crate) fn signature(&self, name: &str) -> Result<Option<&OpDef>> {
-        let definition = self.entries.get(name).map(Entry::definition).transpose()?;
-        Ok(definition.and_then(|definition| definition.signature.as_ref()))
+        Ok(self.definition(name)?.and_then(|definition| definition.signature.as_ref()))
     }
 
     pub(crate) fn instance(&self, name: &str, attrs: &Attrs) -> Result<Arc<Instance>> {

@@ -87,6 +87,20 @@ impl Node {
         Err(error!(InvalidArgument, "{self} has no output '{name}', only {}", names.join(", ")))
     }
 
+    /// The output argument that an output belongs to, and its place there, if the table lists it.
+    pub(crate) fn output_argument(
+        &self,
+        mut index: usize,
+    ) -> Result<Option<(&'static str, usize)>> {
+        for (argument, attr) in row(&self.op).into_iter().flat_map(Row::arguments) {
+            match index.checked_sub(argument_length(&self.attrs, attr)?) {
+                Some(later) => index = later,
+                None => return Ok(Some((argument, index))),
+            }
+        }
+        Ok(None)
+    }
+
     /// Whether the node has to run in a function even if nothing uses its outputs.
     pub(crate) fn has_effect(&self) -> bool {
         let only_reads = matches!(self.op.as_str(), Node::ARG | "ReadVariableOp");

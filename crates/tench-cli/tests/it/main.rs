@@ -1,11 +1,13 @@
 //! Runs the `tench` executable as a user does, from the root of the repository.
 
 mod bench;
+mod export;
 mod inspect;
 mod loading;
 mod readme;
 mod replay;
 mod run;
+mod saved_model_cli;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -99,7 +101,7 @@ impl Scratch {
 #[test]
 fn every_help_has_examples() {
     assert_has(&tench(&["--help"]).success().stdout, &["Examples:", "TENCH_ISA"]);
-    for name in ["inspect", "run", "bench", "replay"] {
+    for name in ["inspect", "run", "bench", "replay", "export"] {
         let help = tench(&[name, "--help"]).success().stdout;
         assert_has(&help, &[&format!("Examples:\n  tench {name} "), "--threads", "--tags"]);
     }

@@ -84,6 +84,8 @@ messages! {
         2 input_arg: Vec<ArgDef> [message, repeated],
         3 output_arg: Vec<ArgDef> [message, repeated],
         4 attr: Vec<AttrDef> [message, repeated],
+        17 is_stateful: bool [bool],
+        20 control_output: Vec<String> [string, repeated],
     }
 
     ArgDef {

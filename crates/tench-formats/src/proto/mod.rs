@@ -40,11 +40,13 @@ macro_rules! form_of {
     };
 }
 
+mod example;
 mod graph;
 mod saved_model;
 mod serving;
 mod tensor;
 
+pub use example::*;
 pub use graph::*;
 pub use saved_model::*;
 pub use serving::*;

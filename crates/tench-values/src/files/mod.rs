@@ -2,7 +2,7 @@
 
 mod csv;
 pub mod json;
-mod npy;
+pub mod npy;
 pub mod npz;
 mod text;
 

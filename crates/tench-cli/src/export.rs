@@ -1,0 +1,93 @@
+//! `tench export`: a pruned graph with the variables baked in.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use tench::Result;
+use tench_formats::write_atomically;
+use tench_graph::{Node, TensorInfo};
+use tench_tensor::{Tensor, bail, ensure};
+
+use crate::console::{self, printable};
+use crate::options::{ModelOptions, chosen_signature, distinct};
+
+/// Write a signature as one graph file, with the variables baked in
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  tench export models/ranker --format graphdef
+  tench export models/ranker --signature classify --output classify.pb
+  tench export models/ranker --fetch hidden/Relu:0 --output hidden.pb")]
+pub struct Export {
+    #[command(flatten)]
+    model: ModelOptions,
+
+    /// The kind of file
+    #[arg(long, value_enum, default_value = "graphdef")]
+    format: Format,
+
+    /// The file to write
+    #[arg(long, value_name = "FILE", default_value = "frozen.pb")]
+    output: PathBuf,
+
+    /// The signature to keep [default: serving_default, or the only one]
+    #[arg(long, value_name = "NAME")]
+    signature: Option<String>,
+
+    /// A tensor to keep instead of a signature, as NODE or NODE:1; repeat it or use commas
+    #[arg(long, value_name = "TENSOR", value_delimiter = ',', conflicts_with = "signature")]
+    fetch: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// A binary GraphDef
+    Graphdef,
+}
+
+impl Export {
+    pub fn execute(&self) -> Result<()> {
+        let Format::Graphdef = self.format;
+        let (model, source) = (self.model.load()?, self.model.source()?);
+        let output = self.output.canonicalize().ok();
+        let is_source = output.is_some() && output == self.model.path.canonicalize().ok();
+        ensure!(
+            !is_source,
+            "{} is the model itself; name another file with --output",
+            self.output.display()
+        );
+        let (mut feeds, mut fetches, mut lines) = (Vec::new(), distinct(&self.fetch), Vec::new());
+        if fetches.is_empty() {
+            let name = chosen_signature(&model, self.signature.as_deref())?.name();
+            let Some(signature) = source.signatures.get(name) else {
+                bail!(FailedPrecondition, "the model changed while it was being read");
+            };
+            for (role, tensors) in [("input", &signature.inputs), ("output", &signature.outputs)] {
+                for (key, info) in tensors {
+                    lines.push(format!("{role} {key}: {}", info.tensor_name()?));
+                }
+            }
+            feeds.extend(signature.inputs.values().cloned());
+            fetches.extend(signature.outputs.values().flat_map(TensorInfo::tensor_names));
+        }
+
+        let mut names = HashMap::new();
+        for variable in &source.variables {
+            if let Some(node) = variable.node {
+                names.entry(source.graph.node(node).resource_name()?).or_insert(&variable.name);
+            }
+        }
+        let value_of = |node: &Node| -> Result<Tensor> {
+            match names.get(&node.resource_name()?) {
+                Some(name) => Ok(model.variable(name)?.into()),
+                None => bail!(FailedPrecondition, "the variable has no saved value"),
+            }
+        };
+        write_atomically(&self.output, &source.graph.freeze(&feeds, &fetches, &value_of)?)?;
+        console::print(|out| {
+            writeln!(out, "wrote {}", self.output.display())?;
+            lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))
+        })
+    }
+}
