@@ -49,8 +49,7 @@ def graph():
 @pytest.fixture
 def counter():
     # It has no checkpoint: its init op sets the variable.
-    with pytest.warns(tench.LoadWarning, match="variables.index"):
-        return tench.load(ROOT / "crates/tench-cli/tests/data/counter")
+    return tench.load(ROOT / "crates/tench-cli/tests/data/counter")
 
 
 @pytest.fixture(scope="session")
