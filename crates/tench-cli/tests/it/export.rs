@@ -6,7 +6,8 @@ const CONTROL_FLOW: &str = "crates/tench/tests/fixtures/control_flow";
 
 #[test]
 fn an_exported_graph_gives_the_signatures_answers() {
-    let cases: &[(&str, &str, &[(&str, &str)])] = &[
+    type Inputs<'a> = &'a [(&'a str, &'a str)];
+    let cases: &[(&str, &str, Inputs)] = &[
         (DIGITS, "serving_default", &[("image", "examples/digits/seven.csv")]),
         (CONTROL_FLOW, "recurrent", &[("tokens", "[[1, 2, 3], [9, 0, 4]]")]),
         (CONTROL_FLOW, "choose", &[("x", "[1, 2]"), ("n", "1")]),
