@@ -4,6 +4,7 @@
 mod bench;
 mod compare;
 mod console;
+mod explain;
 mod export;
 mod inspect;
 mod options;
@@ -42,6 +43,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Inspect(inspect::Inspect),
+    Explain(explain::Explain),
     Run(run::Run),
     Bench(bench::Bench),
     Replay(replay::Replay),
@@ -66,6 +68,7 @@ fn parse() -> Command {
 fn main() -> ExitCode {
     let outcome = match parse() {
         Command::Inspect(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Explain(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Run(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Bench(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Replay(command) => command.execute(),

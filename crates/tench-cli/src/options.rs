@@ -20,7 +20,7 @@ pub struct ModelOptions {
 
     /// The tags of the meta graph, separated by commas [default: serve]
     #[arg(long, value_delimiter = ',', display_order = 100)]
-    tags: Vec<String>,
+    pub tags: Vec<String>,
 
     /// How many threads one call may use [default: all that this process has]
     #[arg(long, value_name = "N", display_order = 101)]

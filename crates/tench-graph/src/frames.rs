@@ -232,6 +232,7 @@ fn replace(nodes: &mut Vec<Node>, frame: &Frame, library: &Library) -> Result<Ve
         inputs: enters().map(|enter| enter.inputs[0]).collect(),
         control_inputs: enters().flat_map(|enter| &enter.control_inputs).copied().collect(),
         attrs: [attr("cond", &cond), attr("body", &body)].into_iter().collect::<Result<_>>()?,
+        call: None,
     };
     let id = NodeId::new(nodes.len());
     nodes.push(node);

@@ -59,6 +59,7 @@ impl Cut<'_> {
                 inputs: node.inputs.iter().map(output).collect(),
                 control_inputs: node.control_inputs.iter().map(control).collect(),
                 attrs: node.attrs.clone(),
+                call: node.call.clone(),
             }
         };
         Ok(Function {
@@ -109,7 +110,8 @@ impl View<'_> {
             needed.extend(self.dependencies(id).filter(|&id| seen.insert(id)));
             next += 1;
         }
-        needed.sort_unstable();
+        // No edge leads from a lifted value to its readers, so it goes first.
+        needed.sort_by_cached_key(|id| (self.nodes[id.index()].lifted_as().is_none(), *id));
         needed
     }
 

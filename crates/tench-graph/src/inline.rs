@@ -3,10 +3,12 @@
 //! A function's nodes take the place of its call in the order, so effects keep theirs. That leaves
 //! control edges one job: to carry the dead flag out of the untaken side of a TF1 `Switch`.
 
+use std::sync::Arc;
+
 use tench_tensor::{Result, bail, ensure};
 
 use crate::function::Function;
-use crate::{Body, FunctionRef, Library, Node, NodeId, Output};
+use crate::{Body, Call, FunctionRef, Library, Marking, Node, NodeId, Output};
 
 /// A longer call path loses its start, since every inlined node holds a copy.
 const MAX_PATH_BYTES: usize = 1024;
@@ -15,7 +17,7 @@ const MAX_PATH_BYTES: usize = 1024;
 pub fn flatten(function: &Function, library: &Library) -> Result<Body> {
     let nodes = function.nodes[..function.arg_count].to_vec();
     let mut inliner = Inliner { library, required: vec![true; nodes.len()], nodes };
-    let results = inliner.expand(function, &function.args(), "", None)?;
+    let results = inliner.expand(function, &function.args(), "", None, None)?;
     Ok(inliner.finish(function.arg_count, results))
 }
 
@@ -63,6 +65,7 @@ impl Inliner<'_> {
         args: &[Output],
         prefix: &str,
         gate: Option<NodeId>,
+        call: Option<Arc<Call>>,
     ) -> Result<Vec<Output>> {
         let may_be_dead = gate.is_some() || function.nodes.iter().any(is_switch);
         let mut copies = Vec::with_capacity(function.nodes.len());
@@ -89,6 +92,7 @@ impl Inliner<'_> {
                 inputs: inputs.collect::<Result<_>>()?,
                 control_inputs: self.require(&node.control_inputs, &copies),
                 attrs: node.attrs.clone(),
+                call: call.clone(),
             };
             if !may_be_dead {
                 copy.control_inputs = Vec::new();
@@ -110,7 +114,9 @@ impl Inliner<'_> {
 
     fn add(&mut self, node: Node, may_be_dead: bool) -> Result<Copied> {
         match node.op.as_str() {
-            "Identity" if node.inputs.len() == 1 => Ok(self.pass_on(node)),
+            "Identity" if node.inputs.len() == 1 && node.lifted_as().is_none() => {
+                Ok(self.pass_on(node))
+            }
             "NoOp" if !may_be_dead => Ok(Copied::Dissolved { outputs: Vec::new(), gate: None }),
             "PartitionedCall" | "StatefulPartitionedCall" => {
                 let callee: &FunctionRef = node.attr("f").map_err(|error| error.context(&node))?;
@@ -127,7 +133,8 @@ impl Inliner<'_> {
 
     fn call(&mut self, call: &Node, callee: &FunctionRef, may_be_dead: bool) -> Result<Copied> {
         let instance = self.library.instance(&callee.name, &callee.attrs);
-        let function = &instance.map_err(|error| error.context(call))?.function;
+        let instance = instance.map_err(|error| error.context(call))?;
+        let function = &instance.function;
         let (name, expected, actual) = (&callee.name, function.arg_count, call.inputs.len());
         ensure!(expected == actual, "{call}: '{name}' takes {expected} arguments, got {actual}");
         let prefix = path_prefix(&call.name);
@@ -141,7 +148,15 @@ impl Inliner<'_> {
             }
             self.push(gate)
         });
-        Ok(Copied::Dissolved { outputs: self.expand(function, &call.inputs, &prefix, gate)?, gate })
+        let declared = instance.must_compile.then_some(Marking::MustCompile);
+        let frame = Call {
+            node: call.name.clone(),
+            function: name.clone(),
+            marking: call.own_marking().or(declared).or(call.marking()),
+            caller: call.call.clone(),
+        };
+        let outputs = self.expand(function, &call.inputs, &prefix, gate, Some(frame.into()))?;
+        Ok(Copied::Dissolved { outputs, gate })
     }
 
     /// Drops an `Identity`, unless it carries a dead flag, stands for one side of a `Switch`, or

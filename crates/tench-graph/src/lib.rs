@@ -6,6 +6,7 @@
 
 mod attr;
 mod body;
+mod call;
 mod frames;
 mod freeze;
 mod function;
@@ -22,6 +23,7 @@ mod spelling;
 
 pub use attr::{Attr, Attrs, Constant, FromAttr, FunctionRef};
 pub use body::Body;
+pub use call::{Call, MUST_COMPILE, Marking};
 pub use graph::Graph;
 pub use library::{Library, MAX_CALL_DEPTH, MAX_INLINED_NODES};
 pub use model::{Asset, Model, Restore, Variable};

@@ -8,7 +8,7 @@ use tench_formats::proto::{self, FunctionDef, FunctionHeader, OpDef};
 use tench_tensor::{Error, Result, bail, ensure};
 
 use crate::function::Function;
-use crate::{Attrs, Body, FunctionRef, Node, NodeId, frames, function_def, inline};
+use crate::{Attrs, Body, FunctionRef, MUST_COMPILE, Node, NodeId, frames, function_def, inline};
 
 /// How deep calls, branches and loops may nest.
 pub const MAX_CALL_DEPTH: usize = 100;
@@ -30,6 +30,7 @@ struct Entry {
 
 pub(crate) struct Instance {
     pub function: Function,
+    pub must_compile: bool,
     extent: Extent,
     body: OnceLock<Result<Arc<Body>>>,
 }
@@ -156,7 +157,10 @@ impl Library {
         let nodes = below.nodes + function.nodes.iter().map(weight).sum::<usize>();
         let (function, loop_depth) = frames::to_loops(function, self).map_err(within)?;
         let extent = Extent { nodes, depth: below.depth + loop_depth + 1 };
-        let instance = Arc::new(Instance { function, extent, body: OnceLock::new() });
+        let marks = entry.definition()?.attr.iter().filter(|attr| attr.key == MUST_COMPILE);
+        let must_compile =
+            Attrs::from_proto(marks.cloned().collect())?.optional(MUST_COMPILE)? == Some(true);
+        let instance = Arc::new(Instance { function, must_compile, extent, body: OnceLock::new() });
 
         let mut instances = instances();
         Ok(known(&instances).unwrap_or_else(|| {

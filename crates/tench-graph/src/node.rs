@@ -1,12 +1,13 @@
 //! Nodes and the edges between them.
 
 use std::fmt;
+use std::sync::Arc;
 
 use tench_formats::Bytes;
 use tench_formats::proto::{self, NodeDef};
 use tench_tensor::Result;
 
-use crate::{Attrs, FromAttr};
+use crate::{Attrs, Call, FromAttr};
 
 /// A node's position in its graph, function or body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,6 +44,8 @@ pub struct Node {
     /// Nodes that must run first.
     pub control_inputs: Vec<NodeId>,
     pub attrs: Attrs,
+    /// The innermost call that it was inlined from.
+    pub call: Option<Arc<Call>>,
 }
 
 impl Node {
@@ -87,7 +90,7 @@ impl Node {
         matches!(self.op.as_str(), "VarHandleOp" | "VariableV2" | "Variable")
     }
 
-    pub(crate) fn is_placeholder(&self) -> bool {
+    pub fn is_placeholder(&self) -> bool {
         matches!(self.op.as_str(), "Placeholder" | "PlaceholderV2")
     }
 

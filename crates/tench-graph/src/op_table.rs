@@ -104,7 +104,8 @@ impl Node {
     /// Whether the node has to run in a function even if nothing uses its outputs.
     pub(crate) fn has_effect(&self) -> bool {
         let only_reads = matches!(self.op.as_str(), Node::ARG | "ReadVariableOp");
-        !only_reads && !self.is_variable() && row(&self.op).is_some_and(|r| r.flags.contains('s'))
+        let is_stateful = row(&self.op).is_some_and(|row| row.flags.contains('s'));
+        !only_reads && !self.is_variable() && is_stateful || self.lifted_as().is_some()
     }
 
     pub(crate) fn returns_reference(&self) -> bool {

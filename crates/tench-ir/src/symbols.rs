@@ -36,7 +36,7 @@ pub enum Guard {
 }
 
 impl Guard {
-    pub(crate) fn holds(&self, bindings: &[i64], inputs: &[Tensor]) -> bool {
+    pub fn holds(&self, bindings: &[i64], inputs: &[Tensor]) -> bool {
         let order =
             |a: &Dim, b: &Dim| Some(a.checked_eval(bindings)?.cmp(&b.checked_eval(bindings)?));
         match self {

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod host;
+mod host_work;
 mod lowering;
 mod op;
 mod registry;
@@ -33,6 +34,7 @@ mod tables;
 mod variables;
 
 pub use host::{Host, Kernel, Setup, Tensors};
+pub use host_work::HostWork;
 pub use lists::{DenseList, ListType};
 pub use lowering::{Lowered, Lowering, Outputs, Stop, Trace, Traced};
 pub use op::{Access, Op, Role};

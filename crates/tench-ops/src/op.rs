@@ -140,6 +140,11 @@ impl Op {
         Op { starts_list: true, ..self }
     }
 
+    /// Whether the lowering serves strings too, when `uint64` numbers stand for them.
+    pub fn takes_stand_ins(&self) -> bool {
+        matches!(self.kernel, Some(KernelSource::StandIns(_)))
+    }
+
     /// The host kernel for one node, if the op has one.
     pub fn kernel(&self, setup: &Setup) -> Result<Option<Kernel>> {
         Ok(match self.kernel {

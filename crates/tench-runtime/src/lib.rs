@@ -6,6 +6,7 @@ mod engine;
 mod execute;
 mod frame;
 mod plan;
+mod shapes;
 mod site;
 mod startup;
 mod trace;
@@ -15,5 +16,6 @@ mod weights;
 
 pub use engine::Engine;
 pub use execute::Results;
-pub use plan::{MissingOp, MissingOps, Plan};
+pub use plan::{Explanation, MissingOp, MissingOps, Obstacle, Part, Plan, Work};
+pub use shapes::{PartialType, infer_shapes};
 pub use startup::start;

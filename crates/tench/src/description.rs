@@ -1,7 +1,7 @@
 //! What can be said about a model without running it.
 
 use tench_graph::{Body, Graph};
-use tench_runtime::{MissingOps, Plan};
+use tench_runtime::{MissingOps, Plan, infer_shapes};
 
 use crate::signature::body_of;
 use crate::{Error, Result, TensorSpec};
@@ -22,7 +22,7 @@ pub struct Description {
     pub variables: Vec<TensorSpec>,
     /// For a model without signatures: its placeholders.
     pub suggested_inputs: Vec<TensorSpec>,
-    /// For a model without signatures: the nodes that nothing reads.
+    /// For a model without signatures: the nodes that nothing reads, with their inferred types.
     pub suggested_outputs: Vec<TensorSpec>,
     /// Each op that tench cannot run, among those that a signature, the init op or a suggested
     /// output reaches. Sorted by name.
@@ -37,7 +37,7 @@ pub struct SignatureDescription {
     pub name: String,
     /// Sorted by name.
     pub inputs: Vec<TensorSpec>,
-    /// Sorted by name.
+    /// Sorted by name. Their shapes are inferred from the inputs', and otherwise as declared.
     pub outputs: Vec<TensorSpec>,
     /// Sorted by name. One that is only in a branch stops only the calls that take that branch.
     pub unsupported_ops: Vec<UnsupportedOp>,
@@ -62,11 +62,15 @@ impl Description {
         let graph = &model.graph;
         let mut notices = Vec::from_iter(model.notice.clone());
         let signatures = Vec::from_iter(model.signatures.iter().map(|(name, signature)| {
-            let missing = missing_ops(graph, body_of(graph, signature));
+            let body = body_of(graph, signature);
+            let inputs = TensorSpec::of_signature(&signature.inputs);
+            let outputs =
+                inferred(graph, &body, &inputs, TensorSpec::of_signature(&signature.outputs));
+            let missing = missing_ops(graph, body);
             SignatureDescription {
                 name: name.clone(),
-                inputs: TensorSpec::of_signature(&signature.inputs),
-                outputs: TensorSpec::of_signature(&signature.outputs),
+                inputs,
+                outputs,
                 unsupported_ops: missing.iter().flat_map(listed).collect(),
                 error: missing.and_then(|missing| missing.check()).err(),
             }
@@ -88,6 +92,10 @@ impl Description {
         unsupported_ops.sort_by(|a, b| a.op.cmp(&b.op).then(b.count.cmp(&a.count)));
         unsupported_ops.dedup_by(|a, b| a.op == b.op);
 
+        let suggested_inputs = TensorSpec::of_graph(graph, &inputs)?;
+        let (body, declared) =
+            (graph.prune(&inputs, &outputs, &[]), TensorSpec::of_graph(graph, &outputs)?);
+        let suggested_outputs = inferred(graph, &body, &suggested_inputs, declared);
         let variables = model.variables.iter();
         Ok(Description {
             notices,
@@ -95,11 +103,24 @@ impl Description {
             tags: model.tags.clone(),
             signatures,
             variables: variables.map(|v| TensorSpec::new(&v.name, v.dtype, &v.shape)).collect(),
-            suggested_inputs: TensorSpec::of_graph(graph, &inputs)?,
-            suggested_outputs: TensorSpec::of_graph(graph, &outputs)?,
+            suggested_inputs,
+            suggested_outputs,
             unsupported_ops,
         })
     }
+}
+
+/// The declared `outputs`, with what follows from the `inputs`.
+fn inferred(
+    graph: &Graph,
+    body: &Result<Body>,
+    inputs: &[TensorSpec],
+    outputs: Vec<TensorSpec>,
+) -> Vec<TensorSpec> {
+    let Ok(body) = body else { return outputs };
+    let args = Vec::from_iter(inputs.iter().map(|x| Some((x.dtype()?, x.shape.clone()))));
+    let found = infer_shapes(graph.library(), body, &args);
+    outputs.into_iter().zip(found).map(|(output, found)| output.refined(found)).collect()
 }
 
 fn missing_ops(graph: &Graph, body: Result<Body>) -> Result<MissingOps> {

@@ -40,6 +40,17 @@ impl TensorSpec {
         names.iter().map(spec).collect()
     }
 
+    /// With what shape inference has found, which outranks a declaration.
+    pub(crate) fn refined(self, inferred: Option<(DType, PartialShape)>) -> TensorSpec {
+        let fits = |(dtype, _): &(DType, _)| self.dtype.is_none_or(|own| own == *dtype);
+        let Some((dtype, mut shape)) = inferred.filter(fits) else { return self };
+        if shape.rank() == self.shape.rank() {
+            let sizes = shape.0.iter_mut().flatten().zip(self.shape.0.iter().flatten());
+            sizes.for_each(|(size, &declared)| *size = size.or(declared));
+        }
+        TensorSpec { dtype: Some(dtype), shape, ..self }
+    }
+
     /// The name by which calls refer to it.
     pub fn name(&self) -> &str {
         &self.name

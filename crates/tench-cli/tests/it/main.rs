@@ -1,6 +1,7 @@
 //! Runs the `tench` executable as a user does, from the root of the repository.
 
 mod bench;
+mod explain;
 mod export;
 mod inspect;
 mod loading;
@@ -101,7 +102,7 @@ impl Scratch {
 #[test]
 fn every_help_has_examples() {
     assert_has(&tench(&["--help"]).success().stdout, &["Examples:", "TENCH_ISA"]);
-    for name in ["inspect", "run", "bench", "replay", "export"] {
+    for name in ["inspect", "explain", "run", "bench", "replay", "export"] {
         let help = tench(&[name, "--help"]).success().stdout;
         assert_has(&help, &[&format!("Examples:\n  tench {name} "), "--threads", "--tags"]);
     }

@@ -126,6 +126,11 @@ impl Builder {
         self.facts.borrow().example(dim)
     }
 
+    /// The guards so far.
+    pub fn guards(&self) -> Vec<Guard> {
+        self.facts.borrow().symbols.guards.clone()
+    }
+
     pub fn examples(&self, dims: &[Dim]) -> Vec<i64> {
         dims.iter().map(|dim| self.example(dim)).collect()
     }
@@ -194,8 +199,14 @@ impl Builder {
     pub fn pin(&self, dim: impl Into<Dim>) -> i64 {
         let dim = self.resolve(dim);
         let value = self.example(&dim);
+        self.has_pinned.set(self.has_pinned.get() || dim.as_const().is_none());
         self.unify(&dim, value);
         value
+    }
+
+    /// Whether [`Builder::pin`] was ever given a dim that could have had other values.
+    pub fn has_pinned(&self) -> bool {
+        self.has_pinned.get()
     }
 
     /// Guards that `a == b` if their examples are. Otherwise gives `false` and records nothing,

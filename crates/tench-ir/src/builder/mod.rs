@@ -11,7 +11,7 @@ mod reductions;
 mod symbolic;
 mod table;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use tench_tensor::{DType, Error, Result, Tensor, ensure};
@@ -46,6 +46,7 @@ pub struct Builder {
     memo: RefCell<partial::Memo>,
     origin: RefCell<Option<Origin>>,
     error: RefCell<Option<Error>>,
+    has_pinned: Cell<bool>,
     /// Set for a rewrite, which the program's guards already justify and which may add none.
     rewriting: bool,
 }

@@ -1,4 +1,7 @@
-//! Reading at indices. A bad index fails the call, as on TensorFlow's CPU.
+//! Reading at indices. A bad index fails the call, as on TensorFlow's CPU, but in a function that
+//! must compile it is clamped.
+
+use tench_graph::MUST_COMPILE;
 
 use crate::formula::*;
 
@@ -21,10 +24,18 @@ fn gather<'a>(cx: &Lowering<'a>, x: Expr<'a>, axis: Option<Expr<'a>>) -> Lowered
     };
     // TensorFlow does not look at the indices of empty slices.
     let (b, dims) = (cx.builder(), x.dims());
-    if !b.is_equal(Dim::product(&dims[axis + 1..]), 0) && !b.unify(Dim::product(&dims[..axis]), 0) {
+    if !clamps(cx, &x.dim(axis))?
+        && !b.is_equal(Dim::product(&dims[axis + 1..]), 0)
+        && !b.unify(Dim::product(&dims[..axis]), 0)
+    {
         indices = indices.check_range("indices", x.dim(axis));
     }
     cx.outputs([x.gather(indices, axis, batch_axes as usize)])
+}
+
+/// An empty axis has no position to clamp to.
+fn clamps(cx: &Lowering, size: &Dim) -> Result<bool> {
+    Ok(cx.attr_or(MUST_COMPILE, false)? && cx.builder().is_at_most(1, size))
 }
 
 /// A tensor seen as a list of rows, each of which one tuple of indices names.
@@ -51,9 +62,11 @@ impl<'a> Rows<'a> {
         let mut picks = b.zeros(DType::I64, &tuples.dims()[..last]);
         let mut valid = b.scalar(DType::Bool, true);
         for (axis, size) in dims[..depth].iter().enumerate() {
-            let index = tuples.slice_axis(last, axis, 1).squeeze(&[last]).convert(DType::I64);
+            let mut index = tuples.slice_axis(last, axis, 1).squeeze(&[last]).convert(DType::I64);
             if ignores_bad {
                 valid = valid & index.ge(0) & index.lt(size);
+            } else if cx.op.contains("Gather") && clamps(cx, size)? {
+                index = index.max(0).min(size - 1);
             } else {
                 index.check_range(&format!("coordinate {axis} of indices"), size);
             }

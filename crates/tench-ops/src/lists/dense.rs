@@ -14,9 +14,9 @@ type Declared = Option<Vec<Option<Dim>>>;
 /// All that describes a list but its elements.
 #[derive(Clone, Debug)]
 pub struct ListType {
-    dtype: DType,
-    length: Dim,
-    declared: Declared,
+    pub dtype: DType,
+    pub length: Dim,
+    pub declared: Declared,
 }
 
 #[derive(Clone, Debug)]

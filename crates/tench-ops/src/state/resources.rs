@@ -86,3 +86,31 @@ impl Resources {
         (self.files)(path)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Empty;
+
+    impl Resource for Empty {
+        const KIND: &str = "empty";
+    }
+
+    #[test]
+    fn racing_callers_create_one_resource() {
+        let resources = Resources::new(Box::new(|_| Ok(Vec::new())));
+        let (created, start) = (AtomicU64::new(0), std::sync::Barrier::new(16));
+        let create = || {
+            created.fetch_add(1, Ordering::Relaxed);
+            std::thread::yield_now();
+            Empty
+        };
+        let race = || {
+            start.wait();
+            resources.handle("", "shared", create)
+        };
+        std::thread::scope(|scope| (0..16).for_each(|_| drop(scope.spawn(race))));
+        assert_eq!(created.into_inner(), 1);
+    }
+}

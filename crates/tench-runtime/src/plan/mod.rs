@@ -3,7 +3,9 @@
 //! Slots are numbered across the whole plan, so a loop's body or a branch reads the values around
 //! it in place, and what is known outside is known inside too.
 
+mod compilability;
 mod derive;
+mod explanation;
 mod gates;
 mod liveness;
 mod schedule;
@@ -20,6 +22,9 @@ use tench_tensor::{Error, Result, Tensor};
 use crate::Engine;
 use crate::frame::Frame;
 use crate::site::Site;
+pub use compilability::Obstacle;
+use compilability::Scope;
+pub use explanation::{Explanation, Part, Work};
 pub use translate::{MissingOp, MissingOps};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +64,7 @@ pub(crate) struct Block {
 
 pub(crate) struct Step {
     pub node: Node,
+    pub scope: Scope,
     pub action: Action,
     pub access: Access,
     pub inputs: SmallVec<[Slot; 4]>,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
-use tench_graph::{Attr, Body, FunctionRef, Library, Node, NodeId, Output};
+use tench_graph::{Attr, Body, FunctionRef, Library, MUST_COMPILE, Marking, Node, NodeId, Output};
 use tench_ops::{Access, Op, Resources, Role, Setup, find_op};
 use tench_tensor::{Code, Error, Result, Tensor, bail, ensure, error};
 
+use super::compilability::{Scope, is_string, refuse};
 use super::gates::Gates;
 use super::{Action, Block, Home, Loop, Slot, Step, Written};
 use crate::control::{chosen_branch, missing_output};
@@ -29,13 +30,15 @@ pub struct MissingOps {
     pub by_name: BTreeMap<String, MissingOp>,
     /// Whether one of them is outside every branch, so that no call can succeed.
     unavoidable: bool,
+    /// A function that every call reaches, and that must compile but cannot.
+    refusal: Option<Error>,
 }
 
 impl MissingOps {
-    /// `UNIMPLEMENTED`, with all of them, unless calls can avoid them.
+    /// `UNIMPLEMENTED`, with all of them, unless calls can avoid them. Otherwise any refusal.
     pub fn check(&self) -> Result<()> {
         if !self.unavoidable {
-            return Ok(());
+            return self.refusal.clone().map_or(Ok(()), Err);
         }
         let describe =
             |(op, missing): (_, &MissingOp)| format!("{op} ('{}')", missing.example_node);
@@ -65,11 +68,14 @@ pub(super) fn translate(
         missing: MissingOps::default(),
         unchanged: FxHashMap::default(),
         in_branch: false,
+        scope: Scope::default(),
+        lifted: Vec::new(),
         node_count: 0,
     };
     let args = Vec::from_iter(body.args().iter().map(|_| translator.slot(Home::Frame)));
-    let root = translator.block(body, &args, |_| true)?;
-    let Translator { homes, written, missing, .. } = translator;
+    let mut root = translator.block(body, &args, |_| true)?;
+    let Translator { homes, written, mut missing, .. } = translator;
+    missing.refusal = refuse(&mut root);
     Ok(Translation { root, homes, written, missing })
 }
 
@@ -84,6 +90,9 @@ pub(super) struct Translator<'a> {
     /// By the address of a loop's body, which the entry keeps alive: the state that it hands on.
     unchanged: FxHashMap<*const Body, (Arc<Body>, Arc<[bool]>)>,
     pub in_branch: bool,
+    scope: Scope,
+    /// The values that placeholders in the functions below may stand for, by key.
+    lifted: Vec<(String, Slot)>,
     node_count: usize,
 }
 
@@ -104,6 +113,20 @@ impl Translator<'_> {
         Ok(Block { steps, results, releases: Vec::new() })
     }
 
+    /// Translates a function that `node` runs.
+    fn within<T>(
+        &mut self,
+        node: &Node,
+        function: &FunctionRef,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let inner = self.scope.inside(node, function);
+        let outer = std::mem::replace(&mut self.scope, inner);
+        let result = work(self);
+        self.scope = outer;
+        result
+    }
+
     /// Appends the steps of `body`, and gives the slots of its results.
     fn inline(&mut self, steps: &mut Vec<Step>, body: &Body, args: &[Slot]) -> Result<Vec<Slot>> {
         let expected = body.arg_count;
@@ -117,7 +140,10 @@ impl Translator<'_> {
         uses.for_each(|output| wanted[output.node.index()].push(output.index as usize));
 
         let (mut slots, mut gates) = (FxHashMap::<Output, Slot>::default(), Gates::default());
+        let outer_lifted = self.lifted.len();
         for ((index, node), mut wanted) in body.nodes.iter().enumerate().zip(wanted) {
+            let lifted_as = node.lifted_as();
+            wanted.extend(lifted_as.map(|_| 0));
             wanted.sort_unstable();
             wanted.dedup();
             let outputs = match args.get(index) {
@@ -128,8 +154,10 @@ impl Translator<'_> {
                 }
             };
             let outputs = outputs.map_err(|error| error.context(node))?;
+            self.lifted.extend(lifted_as.map(|key| (key.to_owned(), outputs[0])));
             slots.extend(wanted.iter().map(|&at| NodeId::new(index).output(at)).zip(outputs));
         }
+        self.lifted.truncate(outer_lifted);
         for &result in &body.results {
             self.require_live(steps, &gates, body.node(result.node), result);
         }
@@ -155,7 +183,20 @@ impl Translator<'_> {
                 *input = self.value(steps, *input)?;
             }
         }
+        if let Some(key) = node.lifted_from() {
+            let Some(&(_, slot)) = self.lifted.iter().rfind(|(known, _)| known == key) else {
+                bail!(Internal, "no function around it lifts a value as '{key}'");
+            };
+            return pick(&[slot], wanted);
+        }
+        let must_compile = self.scope.marking(node) == Some(Marking::MustCompile);
         match op.role {
+            Role::Compute if must_compile && op.name == "Assert" => pick(&[], wanted),
+            // The lowering sees only the node, which may have the mark from a function around it.
+            Role::Compute if must_compile => {
+                let attrs = node.attrs.with(MUST_COMPILE, Attr::Bool(true));
+                self.compute(steps, &Node { attrs, ..node.clone() }, op, inputs, wanted)
+            }
             Role::Compute => self.compute(steps, node, op, inputs, wanted),
             Role::Forward => pick(&inputs, wanted),
             Role::Constant(value) => match value(&Setup { node, resources: self.resources }) {
@@ -238,9 +279,12 @@ impl Translator<'_> {
         node: &Node,
         action: Action,
         inputs: Slots,
-        captures: Vec<Slot>,
+        mut captures: Vec<Slot>,
         wanted: &[usize],
     ) -> Slots {
+        if matches!(action, Action::While(_) | Action::Choose { .. }) {
+            captures.extend(self.lifted.iter().map(|&(_, slot)| slot));
+        }
         let slots: Slots = wanted.iter().map(|_| self.slot(Home::Frame)).collect();
         let (access, needs_host) = match &action {
             Action::Op { op, kernel } => {
@@ -254,6 +298,7 @@ impl Translator<'_> {
         };
         let mut step = Step {
             node: node.clone(),
+            scope: self.scope.clone(),
             action,
             access,
             inputs,
@@ -310,14 +355,17 @@ impl Translator<'_> {
                 state.push(*arg);
             }
         }
-        let condition = self.block(&condition, &args, |_| true)?;
-        let body = self.block(&body, &args, |index| !unchanged[index])?;
+        let condition =
+            self.within(node, node.attr("cond")?, |t| t.block(&condition, &args, |_| true))?;
+        let changes = |index: usize| !unchanged[index];
+        let body = self.within(node, node.attr("body")?, |t| t.block(&body, &args, changes))?;
 
         let mut outputs = pick(inputs, wanted)?;
         let changed = || wanted.iter().enumerate().filter(|&(_, &index)| !unchanged[index]);
         let numbers = Vec::from_iter(changed().map(|(_, &index)| state_number[index]));
         let action = Action::While(Box::new(Loop { state, condition, body }));
         let slots = self.push(steps, node, action, initial, captures, &numbers);
+        mark_if_strings(steps, "T", (0..count).filter(|&index| !unchanged[index]));
         changed().zip(slots).for_each(|((position, _), slot)| outputs[position] = slot);
         Ok(outputs)
     }
@@ -364,7 +412,8 @@ impl Translator<'_> {
         let known: Option<&Tensor> = self.homes[selector.index()].constant();
         if let Some(selector) = known {
             let taken = functions[chosen_branch(is_if, selector, functions.len())?];
-            return pick(&self.inline(steps, &*self.library.body(taken)?, args)?, wanted);
+            let body = self.library.body(taken)?;
+            return pick(&self.within(node, taken, |t| t.inline(steps, &body, args))?, wanted);
         }
 
         let outer = std::mem::replace(&mut self.in_branch, true);
@@ -375,14 +424,24 @@ impl Translator<'_> {
             if let Some(&last) = wanted.last().filter(|&&last| last >= body.results.len()) {
                 return Err(missing_output(last, body.results.len()));
             }
-            branches.push(self.block(&body, args, |index| kept.contains(&index))?);
+            let is_kept = |index| kept.contains(&index);
+            branches.push(self.within(node, function, |t| t.block(&body, args, is_kept))?);
         }
         self.in_branch = outer;
 
         let action = Action::Choose { is_if, branches };
         let numbers = Vec::from_iter(0..wanted.len());
-        Ok(self.push(steps, node, action, smallvec![selector], args.to_vec(), &numbers))
+        let slots = self.push(steps, node, action, smallvec![selector], args.to_vec(), &numbers);
+        mark_if_strings(steps, "Tout", wanted.iter().copied());
+        Ok(slots)
     }
+}
+
+/// The last step, a loop or a branch, needs the host if a value that it carries is a string.
+fn mark_if_strings(steps: &mut [Step], dtypes: &str, mut carried: impl Iterator<Item = usize>) {
+    let Some(step) = steps.last_mut() else { return };
+    let Some(Attr::List(dtypes)) = step.node.attrs.get(dtypes) else { return };
+    step.needs_host |= carried.any(|index| dtypes.get(index).is_some_and(is_string));
 }
 
 pub(super) fn pick(slots: &[Slot], wanted: &[usize]) -> Result<Slots> {

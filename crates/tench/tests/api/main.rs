@@ -9,6 +9,8 @@ mod interrupts;
 mod irregular;
 mod lists;
 mod loading;
+mod must_compile;
+mod shapes;
 mod state;
 mod support;
 mod variables;

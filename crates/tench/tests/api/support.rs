@@ -18,14 +18,33 @@ pub fn models(name: &str) -> impl Iterator<Item = Model> {
 
 /// A bare graph of a [`node_list`], for each code path.
 pub fn graphs(lines: &str) -> impl Iterator<Item = Model> + use<> {
-    let text = node_list(lines);
+    graphs_with(lines, &[])
+}
+
+/// The same, with a library of [`function`]s.
+pub fn graphs_with(lines: &str, functions: &[String]) -> impl Iterator<Item = Model> + use<> {
+    let text = format!("{} library {{ {} }}", node_list(lines), functions.concat());
     options().map(move |options| options.load_bytes(text.as_bytes()).unwrap())
+}
+
+/// A function whose nodes are a [`node_list`]. Spaces separate its arguments, and its results.
+pub fn function(name: &str, args: &str, lines: &str, results: &str) -> String {
+    let mut signature = format!("name: '{name}'");
+    let mut body = node_list(lines).replace("node {", "node_def {");
+    for arg in args.split(' ') {
+        write!(signature, " input_arg {{ name: '{arg}' }}").unwrap();
+    }
+    for (number, result) in results.split(' ').enumerate() {
+        write!(signature, " output_arg {{ name: 'r{number}' }}").unwrap();
+        write!(body, " ret {{ key: 'r{number}' value: '{result}' }}").unwrap();
+    }
+    format!("function {{ signature {{ {signature} }} {body} }}\n")
 }
 
 /// A text GraphDef, from lines such as `y = Op x ^z key=value`.
 ///
-/// A value is a `DT_` name, a bool, an integer, or a quoted string. A line such as
-/// `c = f32[2,1] 1 2` is a constant, and `x = feed f32` a placeholder.
+/// A value is a `DT_` name, a bool, an integer, a quoted string, `@function`, or a shape such as
+/// `[?,2]`. A line such as `c = f32[2,1] 1 2` is a constant, and `x = feed f32` a placeholder.
 pub fn node_list(lines: &str) -> String {
     let mut text = String::new();
     for (name, node) in lines.lines().filter_map(|line| line.trim().split_once(" = ")) {
@@ -60,8 +79,20 @@ fn node_fields(node: &str) -> String {
     }
     let field = |word: &str| match word.split_once('=') {
         None => format!(" input: '{word}'"),
+        Some((key @ "Tout", dtypes)) => {
+            let dtypes = dtypes.split(',').map(|dtype| format!("type: {dtype} "));
+            attr(key, &format!("list {{ {} }}", String::from_iter(dtypes)))
+        }
         Some((key, value)) if value.starts_with("DT_") => attr(key, &format!("type: {value}")),
         Some((key, value)) if value.starts_with('\'') => attr(key, &format!("s: {value}")),
+        Some((key, value)) if value.starts_with('@') => {
+            attr(key, &format!("func {{ name: '{}' }}", &value[1..]))
+        }
+        Some((key, value)) if value.starts_with('[') => {
+            let sizes = value.trim_matches(['[', ']']).split_terminator(',');
+            let dims = sizes.map(|size| format!("dim {{ size: {} }}", size.replace('?', "-1")));
+            attr(key, &format!("shape {{ {} }}", String::from_iter(dims)))
+        }
         Some((key, value @ ("true" | "false"))) => attr(key, &format!("b: {value}")),
         Some((key, value)) => attr(key, &format!("i: {value}")),
     };

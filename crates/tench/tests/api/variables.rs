@@ -144,6 +144,45 @@ fn resources_are_keyed_by_container_type_and_name() {
 }
 
 #[test]
+fn a_scatter_leaves_earlier_reads_alone() {
+    let graph = "
+        start = f32[2] 1 2
+        tens = f32[2] 10 10
+        at = i32[1] 0
+        five = f32[1] 5
+        v = VarHandleOp dtype=DT_FLOAT
+        set = AssignVariableOp v start
+        first = ReadVariableOp v ^set
+        add = AssignAddVariableOp v tens ^first
+        second = ReadVariableOp v ^add
+        scatter = ResourceScatterUpdate v at five ^second
+        third = ReadVariableOp v ^scatter";
+    for model in graphs(graph) {
+        let reads = model.run(&["first", "second", "third"], None::<(&str, Tensor)>).unwrap();
+        assert_eq!(
+            Vec::from_iter(reads),
+            [[1.0, 2.0], [11.0, 12.0], [5.0, 12.0]].map(|v| vector(&v))
+        );
+    }
+}
+
+#[test]
+fn only_tables_check_their_names() {
+    for (names, part) in [("container='a_b'", "'a_b'"), ("shared_name='_t'", "shared_name")] {
+        let graph = format!(
+            "table = HashTableV2 key_dtype=DT_INT64 value_dtype=DT_INT64 {names}
+             size = LookupTableSizeV2 table
+             v = VarHandleOp dtype=DT_FLOAT {names}
+             exists = VarIsInitializedOp v"
+        );
+        for model in graphs(&graph) {
+            assert_fails(fetch(&model, "size", &[]), Code::InvalidArgument, &["'table'", part]);
+            assert_eq!(fetch(&model, "exists", &[]), Ok(Tensor::scalar(false)));
+        }
+    }
+}
+
+#[test]
 fn an_anonymous_variable_is_fresh_on_each_call() {
     let graph = "
         x = feed f32
