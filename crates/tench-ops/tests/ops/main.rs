@@ -4,6 +4,7 @@ mod case;
 mod codecs;
 mod irregular;
 mod lower;
+mod manual;
 mod randomness;
 mod symbolic;
 mod tables;
