@@ -1,5 +1,6 @@
 import _thread
 import math
+import signal
 import threading
 
 import pytest
@@ -27,9 +28,17 @@ def test_a_signature_keeps_its_timeout(read_digit, seven):
         read_digit.with_timeout(-1)
 
 
-def test_ctrl_c_ends_an_endless_loop_each_time(count_to):
+@pytest.fixture
+def ctrl_c_raises():
+    # A process that a shell started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_ends_an_endless_loop_each_time(count_to, ctrl_c_raises):
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(0.05, _thread.interrupt_main).start()
-            count_to(math.inf)
+            count_to(math.inf, timeout=60)
         assert count_to(3) == 3
