@@ -20,7 +20,7 @@ pub enum Home {
     Dims(DType, Vec<Dim>),
     /// Needed from the first of these points in the schedule to the last.
     Arena(Type, RangeInclusive<usize>),
-    /// Somewhere in another buffer: a step works out where.
+    /// Somewhere in another buffer, or made from it: a step works out where.
     Within(BufferId),
 }
 

@@ -1,13 +1,13 @@
 //! Chooses the step for each product, convolution and pooling.
 
 use tench_codegen::{Isa, Taps};
-use tench_ir::{BinaryOp, Dim, Node, Op, Value, Window};
+use tench_ir::{BinaryOp, Dim, Node, Op, Type, Value, Window};
 use tench_tensor::{DType, Result, bail};
 
 use super::Scheduler;
 use crate::fuse::Group;
 use crate::layout::Layout;
-use crate::memory::View;
+use crate::memory::{Home, View};
 use crate::packing::Packing;
 use crate::steps::{Fused, Image, Left, Product, Right, Sliding, Winograd};
 
@@ -75,17 +75,15 @@ impl Scheduler<'_> {
 
     fn convolution(&mut self, node: &Node, windows: &[Window], domain: &[Dim], epilogue: Fused) {
         let (image, filter) = (self.image(node, windows), node.args[1]);
+        let depth = Dim::product(&self.program[filter].ty.dims[..=windows.len()]);
         if let Some(side) = self.winograd_side(node, &image) {
             let weights = self.prepared(filter, Packing::Winograd { side });
-            return self.push(Winograd {
-                side,
-                image,
-                weights,
-                filters: domain[1].clone(),
-                epilogue,
-            });
+            let matrix = Type::new(DType::F32, [depth.clone(), domain[1].clone()]);
+            let unpacked = self.dense(Home::Within(weights), &matrix);
+            let (left, right) = (Left::Patches(image.clone()), Right::Strided(unpacked.clone()));
+            let direct = Product { left, right, depth, domain: domain.to_vec(), epilogue };
+            return self.push(Winograd { side, image, weights, unpacked: unpacked.buffer, direct });
         }
-        let depth = Dim::product(&self.program[filter].ty.dims[..=windows.len()]);
         let right = self.packed(filter, windows.len() + 1).unwrap_or_else(|| {
             let filter = self.read_contiguous(filter);
             let matrix = filter.layout.reshape(&[depth.clone(), domain[1].clone()]);

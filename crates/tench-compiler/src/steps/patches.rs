@@ -13,6 +13,7 @@ use super::{Binder, Place};
 use crate::frame::Frame;
 use crate::memory::View;
 
+#[derive(Clone)]
 pub struct Image {
     /// Contiguous `[batch, spatial.., channels]`.
     pub input: View,

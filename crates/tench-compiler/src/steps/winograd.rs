@@ -1,23 +1,27 @@
 //! 3×3 convolution by Winograd's method: transform a block of tiles, multiply at each point of a
 //! tile, and transform back.
+//!
+//! The transforms would spread an infinite or NaN input over its whole tile, so a call that has one
+//! is done again by the direct method.
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 use tench_codegen::{Cursor, Formula, Kernel, WinogradArgs, WinogradInputSpec, WinogradOutputSpec};
-use tench_ir::Dim;
+
 use tench_tensor::{DType, Result};
 
 use super::epilogue::{Cursors, Operands};
 use super::multiplier::{Factors, Multiplier, Sizes};
 use super::patches::{BoundImage, Slide};
-use super::{Binder, Fused, Image, Step, Task, share};
+use super::{Binder, Image, Product, Step, Task, share};
 use crate::frame::{Frame, with_scratch};
 use crate::fuse::MOST_PARTS;
 use crate::memory::BufferId;
+use crate::packing::unpack_winograd;
 
 /// Each block reads all the weights, so it needs enough tiles to hide that. Weights too large for
 /// the cache arrive more slowly, and need more.
@@ -29,8 +33,9 @@ pub struct Winograd {
     pub side: usize,
     pub image: Image,
     pub weights: BufferId,
-    pub filters: Dim,
-    pub epilogue: Fused,
+    /// Where `direct` finds its filter, which is only made when it is needed.
+    pub unpacked: BufferId,
+    pub direct: Product,
 }
 
 /// The tiles along one axis. Those at the edges differ in what exists of their input and output.
@@ -71,12 +76,15 @@ struct WinogradTask {
     point_strides: [usize; 2],
     /// Whether threads work on one block together, rather than each on its own.
     together: bool,
+    unpacked: BufferId,
+    panel_width: usize,
+    direct: Option<Box<dyn Task>>,
 }
 
 impl Step for Winograd {
     fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>> {
         let (side, image, filters) =
-            (self.side, self.image.bind(binder)?, binder.size(&self.filters));
+            (self.side, self.image.bind(binder)?, binder.size(&self.direct.domain[1]));
         let tiles = image
             .slides
             .iter()
@@ -97,7 +105,7 @@ impl Step for Winograd {
                 lines: lines_in,
                 pixels: pixels_in,
             };
-            let epilogue = self.epilogue.formula.clone();
+            let epilogue = self.direct.epilogue.formula.clone();
             let output = WinogradOutputSpec { side, channels: filters, lines, pixels, epilogue };
             transforms.push([
                 binder.kernels.winograd_input(input)?,
@@ -131,7 +139,7 @@ impl Step for Winograd {
             side,
             weights: self.weights,
             matrix_bytes,
-            operands: self.epilogue.bind(binder),
+            operands: self.direct.epilogue.bind(binder),
             down,
             along,
             transforms,
@@ -144,6 +152,13 @@ impl Step for Winograd {
             )?,
             image,
             together,
+            unpacked: self.unpacked,
+            panel_width: isa.panel_width(DType::F32),
+            direct: self.direct.bind(&Binder::new(
+                binder.bindings,
+                binder.kernels,
+                binder.threads,
+            ))?,
         })))
     }
 }
@@ -158,13 +173,36 @@ struct Tile<'t> {
 
 impl Task for WinogradTask {
     unsafe fn run(&self, frame: &Frame) -> Result<()> {
+        let spoilt = AtomicBool::new(false);
+        // SAFETY: the caller's promise.
+        unsafe { self.run_blocks(frame, &spoilt) }?;
+        let Some(direct) = self.direct.as_ref().filter(|_| spoilt.into_inner()) else {
+            return Ok(());
+        };
+        let count = self.points() * self.matrix_bytes / size_of::<f32>();
+        // SAFETY: the prepared weights are one matrix of floats for each point.
+        let packed = unsafe { std::slice::from_raw_parts(frame.base(self.weights).cast(), count) };
+        let sizes = [self.image.channels, self.multiplier.sizes.columns];
+        let filter = unpack_winograd(packed, self.side, sizes, self.panel_width)?;
+        frame.set_base(self.unpacked, filter.bytes().as_ptr());
+        // SAFETY: the caller's promise, and the filter outlives the call.
+        unsafe { direct.run(frame) }
+    }
+}
+
+impl WinogradTask {
+    /// Sets `spoilt` if an input was not finite.
+    ///
+    /// # Safety
+    /// As for [`Task::run`].
+    unsafe fn run_blocks(&self, frame: &Frame, spoilt: &AtomicBool) -> Result<()> {
         let scratch_bytes = self.points() * (self.point_strides[0] + self.point_strides[1]);
         let blocks = self.multiplier.block_count();
         if !self.together {
             return frame.share_out(blocks, scratch_bytes, |block, scratch| {
                 let in_turn = |count, job: &(dyn Fn(usize) + Sync)| (0..count).for_each(job);
                 // SAFETY: the caller's promise, and this block's outputs are ours.
-                unsafe { self.run_block(frame, block, scratch, in_turn) };
+                unsafe { self.run_block(frame, block, scratch, spoilt, in_turn) };
             });
         }
         with_scratch(scratch_bytes, |scratch| {
@@ -174,13 +212,11 @@ impl Task for WinogradTask {
                     frame.pool.run(tasks, &|task| share(count, tasks, task).for_each(job));
                 };
                 // SAFETY: the caller's promise.
-                unsafe { self.run_block(frame, block, scratch, in_parallel) };
+                unsafe { self.run_block(frame, block, scratch, spoilt, in_parallel) };
             }
         })
     }
-}
 
-impl WinogradTask {
     fn points(&self) -> usize {
         (self.side + 2).pow(2)
     }
@@ -206,6 +242,7 @@ impl WinogradTask {
         frame: &Frame,
         block: usize,
         scratch: *mut u8,
+        spoilt: &AtomicBool,
         each: impl Fn(usize, &(dyn Fn(usize) + Sync)),
     ) {
         let (tiles, scratch) = (self.multiplier.rows_of(block), AtomicPtr::new(scratch));
@@ -227,7 +264,12 @@ impl WinogradTask {
                 self.multiply(frame, block, point, cursor(0, point, 0), cursor(1, point, 0))
             });
             each(tiles.len(), &|tile| {
-                self.transform_output(frame, tiles.start + tile, cursor(1, 0, tile).first)
+                self.transform_output(frame, tiles.start + tile, cursor(1, 0, tile).first);
+                // Every input reaches every filter, so looking at the first one is enough.
+                let first_filter = |point| cursor(1, point, tile).first.cast::<f32>().read();
+                if !(0..self.points()).map(first_filter).all(f32::is_finite) {
+                    spoilt.store(true, Relaxed);
+                }
             });
         }
     }
@@ -295,6 +337,10 @@ impl WinogradTask {
 
 impl fmt::Display for Winograd {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "winograd{} {} filters {} {}", self.side, self.image, self.filters, self.epilogue)
+        write!(
+            f,
+            "winograd{} {} filters {} {}",
+            self.side, self.image, self.direct.domain[1], self.direct.epilogue
+        )
     }
 }

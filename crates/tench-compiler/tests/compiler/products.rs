@@ -139,3 +139,21 @@ fn a_window_far_wider_than_its_image() {
         );
     }
 }
+
+#[test]
+fn winograd_keeps_a_nan_or_an_infinity_within_its_reach() {
+    for (seed, side, bad) in [(0, 12, f32::NAN), (1, 12, f32::INFINITY), (2, 6, f32::NEG_INFINITY)]
+    {
+        check(seed, SUMS, |case| {
+            let mut pixels = case.random(F32, &[1, side, side, 32]);
+            pixels.as_mut_slice().unwrap()[(3 * side + 4) * 32 + 7] = bad;
+            let window = Window { size: 3, stride: 1, dilation: 1, pad_before: 1usize.into() };
+            let (image, filter) =
+                (case.given(pixels, |_| false), case.weight(F32, &[3, 3, 32, 35]));
+            with_epilogue(
+                case,
+                image.conv(filter, &[window.clone(), window], &dims(&[side, side]), 1),
+            )
+        });
+    }
+}
