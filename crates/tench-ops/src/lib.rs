@@ -5,6 +5,7 @@
 
 mod host;
 mod host_work;
+mod lone_node;
 mod lowering;
 mod op;
 mod registry;
@@ -36,6 +37,7 @@ mod variables;
 pub use host::{Host, Kernel, Setup, Tensors};
 pub use host_work::HostWork;
 pub use lists::{DenseList, ListType};
+pub use lone_node::LoneNode;
 pub use lowering::{Lowered, Lowering, Outputs, Stop, Trace, Traced};
 pub use op::{Access, Op, Role};
 pub use registry::{all_ops, find_op};

@@ -3,17 +3,16 @@
 //! The programs are evaluated rather than compiled, and their sizes are symbolic, so a new shape
 //! costs next to nothing.
 
-use std::cell::Cell;
 use std::sync::{PoisonError, RwLock};
 
-use tench_ir::{Builder, Program, Value, evaluate};
+use tench_ir::{Builder, Program, evaluate};
 use tench_tensor::Strings;
 
 use crate::op::LowerFn;
 use crate::prelude::*;
 use crate::rows::{Classes, NONE, joined, take};
 use crate::strings::check_growth;
-use crate::{Access, Kernel, Resource, Trace, Traced, Variable};
+use crate::{Access, Kernel, LoneNode, Resource, Traced, Variable};
 
 /// What an integer tells about the element that it stands for.
 #[derive(Clone, Copy)]
@@ -134,7 +133,7 @@ impl Runner {
     fn trace(&self, cx: &Host, inputs: &[Tensor]) -> Result<Program> {
         let b = Builder::new();
         let inputs = inputs.iter().map(|input| b.input(input, |_| true).value()).collect();
-        let given = Given { inputs, assigned: Cell::new(None) };
+        let given = LoneNode::new(inputs);
         let lowered = (self.lower)(&Lowering::new(cx, &b, &given));
         b.take_error()?;
         let tensor = |output| match output {
@@ -143,7 +142,7 @@ impl Runner {
         };
         match lowered {
             Ok(outputs) => b.finish(&Vec::from_iter(
-                outputs.into_iter().filter_map(tensor).chain(given.assigned.get()),
+                outputs.into_iter().filter_map(tensor).chain(given.into_assigned().pop()),
             )),
             Err(Stop::Error(error)) => Err(error),
             Err(_) => bail!(Unimplemented, "tench cannot run it on {:?}", cx.all_inputs()),
@@ -173,37 +172,4 @@ fn concatenated(strings: &Strings, pairs: &Tensor) -> Result<Tensor> {
         sums.push(&sum);
     }
     Tensor::from_strings(pairs.shape(), sums)
-}
-
-/// A node alone, whose inputs are those of the program.
-struct Given {
-    inputs: Vec<Value>,
-    assigned: Cell<Option<Value>>,
-}
-
-impl Trace for Given {
-    fn input(&self, index: usize) -> Lowered<Traced> {
-        Ok(Traced::Tensor(self.inputs[index]))
-    }
-
-    fn constant(&self, _: usize) -> Option<&Tensor> {
-        None
-    }
-
-    fn exposed(&self, _: usize) -> Option<Value> {
-        None
-    }
-
-    fn read(&self, index: usize) -> Lowered<Value> {
-        Ok(self.inputs[index])
-    }
-
-    fn assign(&self, _: usize, value: Value) -> Lowered<()> {
-        self.assigned.set(Some(value));
-        Ok(())
-    }
-
-    fn follows_assignment(&self) -> bool {
-        false
-    }
 }

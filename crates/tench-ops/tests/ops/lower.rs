@@ -1,51 +1,16 @@
 //! Lowers and runs single nodes, with no runtime around them.
 
-use std::cell::RefCell;
-
-use tench_ir::{Builder, Expr, Program, Value};
-use tench_ops::{Host, Lowered, Lowering, Resources, Setup, Stop, Trace, Traced, find_op};
+use tench_ir::{Builder, Expr, Program};
+use tench_ops::{Host, LoneNode, Lowered, Lowering, Resources, Setup, Stop, Traced, find_op};
 use tench_tensor::{Result, Tensor, bail};
 
 use crate::case::node;
 
-/// A variable is given as its value, and what is assigned to it comes back as an output.
-struct Given {
-    inputs: Vec<Value>,
-    assigned: RefCell<Vec<Traced>>,
-}
-
-impl Trace for Given {
-    fn input(&self, index: usize) -> Lowered<Traced> {
-        Ok(Traced::Tensor(self.inputs[index]))
-    }
-
-    fn constant(&self, _: usize) -> Option<&Tensor> {
-        None
-    }
-
-    fn exposed(&self, _: usize) -> Option<Value> {
-        None
-    }
-
-    fn read(&self, index: usize) -> Lowered<Value> {
-        Ok(self.inputs[index])
-    }
-
-    fn assign(&self, _: usize, value: Value) -> Lowered<()> {
-        self.assigned.borrow_mut().push(Traced::Tensor(value));
-        Ok(())
-    }
-
-    fn follows_assignment(&self) -> bool {
-        false
-    }
-}
-
-/// The outputs of `Op attr=value..`.
+/// The outputs of `Op attr=value..`, and then what it assigned.
 pub fn lower<'b>(b: &'b Builder, head: &str, inputs: &[Expr]) -> Lowered<Vec<Expr<'b>>> {
     let node = node(head, inputs.len());
     let inputs = inputs.iter().map(|input| input.value()).collect();
-    let given = Given { inputs, assigned: RefCell::default() };
+    let given = LoneNode::new(inputs);
     let lowering = find_op(&node.op).expect(head).lower.ok_or(Stop::Host)?;
     let outputs = lowering(&Lowering::new(&node, b, &given));
     b.take_error()?;
@@ -53,7 +18,11 @@ pub fn lower<'b>(b: &'b Builder, head: &str, inputs: &[Expr]) -> Lowered<Vec<Exp
         Traced::Tensor(value) => b.expr(value),
         Traced::List(_) => panic!("{head} gave a list"),
     };
-    Ok(outputs?.into_iter().chain(given.assigned.take()).map(expr).collect())
+    Ok(outputs?
+        .into_iter()
+        .chain(given.into_assigned().into_iter().map(Traced::Tensor))
+        .map(expr)
+        .collect())
 }
 
 /// The program of one node, or `None` if it runs on the host. `enter` says what each input is to
