@@ -4,7 +4,7 @@ use tench_ir::{Block, Op, Value};
 use tench_tensor::Result;
 
 use super::{OpenLoop, Scheduler};
-use crate::memory::{BufferId, Home, View};
+use crate::memory::{BufferId, View};
 use crate::steps::{Case, SideBySide, Steps, While};
 
 impl Scheduler<'_> {
@@ -89,10 +89,7 @@ impl Scheduler<'_> {
             if view == *part {
                 continue;
             }
-            let mut owner = view.buffer;
-            while let Home::Within(outer) = self.homes[owner.0] {
-                owner = outer;
-            }
+            let owner = self.owner(view.buffer);
             // A result that lies in the old state must be out of the way before any of it changes.
             let in_the_way = state.iter().any(|part| part.buffer == owner);
             copies.push((if in_the_way { self.densify(view) } else { view }, part.clone()));

@@ -138,11 +138,17 @@ impl Scheduler<'_> {
         view
     }
 
-    /// Keeps a buffer alive until now.
-    fn touch(&mut self, mut buffer: BufferId) {
-        while let Home::Within(owner) = self.homes[buffer.0] {
-            buffer = owner;
+    /// The buffer whose memory this one lies in.
+    fn owner(&self, mut buffer: BufferId) -> BufferId {
+        while let Home::Within(outer) = self.homes[buffer.0] {
+            buffer = outer;
         }
+        buffer
+    }
+
+    /// Keeps a buffer alive until now.
+    fn touch(&mut self, buffer: BufferId) {
+        let buffer = self.owner(buffer);
         if let Home::Arena(_, lifetime) = &mut self.homes[buffer.0] {
             *lifetime = *lifetime.start()..=self.now;
             if let Some(outermost) =
