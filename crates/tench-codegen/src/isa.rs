@@ -23,7 +23,7 @@ impl Isa {
         }
     }
 
-    /// Every path that this CPU can run.
+    /// Every path that this CPU can run, the fastest last.
     pub fn supported() -> Vec<Isa> {
         Isa::ALL.into_iter().filter(|isa| isa.is_supported()).collect()
     }
@@ -35,9 +35,7 @@ impl Isa {
                 let isa = name.to_string_lossy().parse().and_then(Isa::require);
                 isa.map_err(|error| error.context("TENCH_ISA"))
             }
-            // AVX-512 stays a choice until the tests have run on hardware that has it.
-            None if Isa::Avx2.is_supported() => Ok(Isa::Avx2),
-            None => Ok(Isa::Portable),
+            None => Ok(Isa::supported().pop().unwrap_or(Isa::Portable)),
         }
     }
 

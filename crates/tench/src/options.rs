@@ -91,7 +91,7 @@ impl LoadOptions {
         LoadOptions { tags: tags.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// The code path. By default, the one that `TENCH_ISA` names, or else AVX2 if the CPU has it.
+    /// The code path. By default, the one that `TENCH_ISA` names, or else the widest that the CPU has.
     pub fn isa(self, isa: Isa) -> LoadOptions {
         LoadOptions { isa: Some(isa), ..self }
     }
