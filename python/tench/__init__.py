@@ -5,7 +5,7 @@ outputs = model.signatures["serving_default"](x=[[1.0, 2.0, 3.0]])
 """
 
 from tench._errors import Code, Error, LoadWarning, ShapeWarning
-from tench._native import Model, Signature, TensorSpec, __version__, load
+from tench._native import Model, Signature, TensorSpec, __version__, limits, load, set_limits
 
 __all__ = [
     "Code",
@@ -16,5 +16,7 @@ __all__ = [
     "Signature",
     "TensorSpec",
     "__version__",
+    "limits",
     "load",
+    "set_limits",
 ]

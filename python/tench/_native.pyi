@@ -5,7 +5,7 @@ from typing import Any, final, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["Model", "Signature", "TensorSpec", "__version__", "load"]
+__all__ = ["Model", "Signature", "TensorSpec", "__version__", "limits", "load", "set_limits"]
 
 __version__: str
 
@@ -14,7 +14,10 @@ def load(
     threads: int | None = None,
     *,
     tags: str | Iterable[str] | None = None,
+    allow_paths: str | PathLike[str] | Iterable[str | PathLike[str]] | None = None,
 ) -> Model: ...
+def limits() -> dict[str, int]: ...
+def set_limits(**limits: int | str) -> None: ...
 
 @final
 class Model:

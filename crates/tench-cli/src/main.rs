@@ -7,6 +7,7 @@ mod console;
 mod explain;
 mod export;
 mod inspect;
+mod limits;
 mod options;
 mod replay;
 mod run;
@@ -38,6 +39,9 @@ Exit status: 0 on success, 1 if loading or a call fails, 2 for a wrong command l
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+
+    #[command(flatten)]
+    limits: limits::Limits,
 }
 
 #[derive(Subcommand)]

@@ -25,6 +25,10 @@ pub struct ModelOptions {
     /// How many threads one call may use [default: all that this process has]
     #[arg(long, value_name = "N", display_order = 101)]
     threads: Option<NonZeroUsize>,
+
+    /// Let the model's ops read and write this file or folder, beside its own folder; repeat it
+    #[arg(long, value_name = "PATH", display_order = 111)]
+    allow_path: Vec<PathBuf>,
 }
 
 impl ModelOptions {
@@ -36,7 +40,7 @@ impl ModelOptions {
         if let Some(threads) = self.threads {
             options = options.threads(threads.get());
         }
-        options
+        self.allow_path.iter().fold(options, LoadOptions::allow_path)
     }
 
     /// The graph and what the files declare, with no weights.

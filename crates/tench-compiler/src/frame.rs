@@ -61,7 +61,9 @@ pub fn reserve(slot: &mut Option<Buffer>, bytes: usize) -> Result<*mut u8> {
     let buffer = match slot.take().filter(|buffer| buffer.bytes().len() >= bytes) {
         Some(buffer) => buffer,
         // Some slack spares a run of slowly growing sizes from starting afresh each time.
-        None => Buffer::for_overwrite(bytes + bytes / 4)?,
+        None => {
+            Buffer::for_overwrite(bytes + bytes / 4).or_else(|_| Buffer::for_overwrite(bytes))?
+        }
     };
     Ok(slot.insert(buffer).bytes_mut().expect("the buffer is our own").as_mut_ptr())
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use tench_ir::{Dim, Type};
-use tench_tensor::{DType, MAX_TENSOR_BYTES, Result, Tensor, bail, byte_size};
+use tench_tensor::{DType, Limit, Result, Tensor, bail, byte_size, check_limit};
 
 use crate::layout::Layout;
 
@@ -83,8 +83,9 @@ pub fn plan(homes: &[Home], bindings: &[i64]) -> Result<ArenaPlan> {
     for slot in &slots {
         middles.push(end + slot.bytes / 2);
         end += slot.bytes;
-        if end > MAX_TENSOR_BYTES {
-            bail!(ResourceExhausted, "the call needs over {} GiB at once", MAX_TENSOR_BYTES >> 30);
+        check_limit(Limit::Memory, end as u64, "the call")?;
+        if end > isize::MAX as usize / 2 {
+            bail!(ResourceExhausted, "the call needs more than any address space");
         }
     }
     let offsets =

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tench_tensor::{Code, Error, Result, bail, error};
+use tench_tensor::{Code, Error, Limit, Result, bail, check_limit, check_room, error};
 
-/// Protobuf's own limit on a message. It holds for every file or record that is read whole.
+/// Protobuf's own limit on a message, past which TensorFlow reads none.
 pub const MAX_MESSAGE_BYTES: u64 = 2 << 30;
 
 /// Where paths lead. No file stays open or mapped between reads.
@@ -35,17 +35,13 @@ impl Files {
 
     pub fn read(&self, path: &Path) -> Result<Bytes> {
         if let Files::Memory(files) = self {
-            return files.get(path).cloned().ok_or_else(|| missing(path));
+            let bytes = files.get(path).ok_or_else(|| missing(path))?;
+            check_limit(Limit::MessageSize, bytes.len() as u64, path.display())?;
+            return Ok(bytes.clone());
         }
         let (source, len) = self.open(path)?;
-        if len > MAX_MESSAGE_BYTES {
-            bail!(
-                ResourceExhausted,
-                "{}: {len} bytes are over the limit of {} GiB",
-                path.display(),
-                MAX_MESSAGE_BYTES >> 30
-            );
-        }
+        check_limit(Limit::MessageSize, len, path.display())?;
+        check_room(len as usize).map_err(|error| error.context(path.display()))?;
         let mut bytes = Vec::with_capacity(len as usize);
         source.take(len).read_to_end(&mut bytes).map_err(|cause| io_error(path, &cause))?;
         Ok(bytes.into())

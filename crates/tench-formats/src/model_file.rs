@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tench_tensor::{Error, Result, bail, ensure, error};
+use tench_tensor::{Error, Limit, Result, bail, check_limit, ensure, error};
 
 use crate::proto::{self, Described, GraphDef, Message, SavedModel};
 use crate::{Files, Origin, io_error, recognise, text};
@@ -41,6 +41,7 @@ impl ModelFile {
 
     /// A `GraphDef`, or the `saved_model.pb` of a model without variables and assets.
     pub fn from_bytes(bytes: Bytes) -> Result<ModelFile> {
+        check_limit(Limit::MessageSize, bytes.len() as u64, "the model")?;
         let proto = decode(&bytes, Path::new("")).map_err(|e| e.context("the model's bytes"))?;
         let files = Files::Memory(Arc::default());
         let origin = Origin::new(&files, Path::new(""), bytes);

@@ -5,9 +5,9 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use tench_tensor::{Error, Result, bail, error};
+use tench_tensor::{Error, Limit, Result, check_limit, error};
 
-use crate::{MAX_MESSAGE_BYTES, checksum, io_error, recognise};
+use crate::{checksum, io_error, recognise};
 
 /// Yields a file's records one at a time. It ends after the first error.
 pub struct RecordReader {
@@ -40,15 +40,8 @@ impl RecordReader {
             _ if header.len() < 12 => return Err(self.damaged("is cut short")),
             _ => return Err(self.damaged("has a corrupt length")),
         };
-        if length > MAX_MESSAGE_BYTES {
-            bail!(
-                ResourceExhausted,
-                "{}: record {} has {length} bytes, over the limit of {} GiB",
-                self.path.display(),
-                self.count,
-                MAX_MESSAGE_BYTES >> 30
-            );
-        }
+        let what = format_args!("{}: record {}", self.path.display(), self.count);
+        check_limit(Limit::MessageSize, length, what)?;
         let record = self.read_up_to(length)?;
         let crc = self.read_up_to(4)?;
         if crc.len() < 4 {

@@ -2,12 +2,13 @@
 
 use bytes::Bytes;
 use tench_tensor::{
-    DType, Result, Shape, Strings, Tensor, bail, byte_size, element_count, ensure, error,
+    DType, Limit, Result, Shape, Strings, Tensor, bail, byte_size, check_limit, check_room,
+    element_count, ensure, error,
 };
 
+use crate::DataType;
 use crate::proto::{Dim, TensorProto, TensorShapeProto};
 use crate::varint::take_varint;
-use crate::{DataType, MAX_MESSAGE_BYTES};
 
 impl TensorShapeProto {
     pub fn from_sizes(sizes: &[usize]) -> TensorShapeProto {
@@ -124,14 +125,8 @@ impl TensorProto {
 
 /// Repeats may fill only as much memory as the values could have if they were all written out.
 fn check_repeats(bytes: usize) -> Result<()> {
-    if bytes as u64 > MAX_MESSAGE_BYTES {
-        let limit = MAX_MESSAGE_BYTES >> 30;
-        bail!(
-            ResourceExhausted,
-            "a repeated value fills {bytes} bytes, over the limit of {limit} GiB"
-        );
-    }
-    Ok(())
+    check_limit(Limit::MessageSize, bytes as u64, "a repeated value")?;
+    check_room(bytes)
 }
 
 /// Splits `count` varint lengths followed by the strings' bytes.

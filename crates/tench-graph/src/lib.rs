@@ -25,7 +25,7 @@ pub use attr::{Attr, Attrs, Constant, FromAttr, FunctionRef};
 pub use body::Body;
 pub use call::{Call, MUST_COMPILE, Marking};
 pub use graph::Graph;
-pub use library::{Library, MAX_CALL_DEPTH, MAX_INLINED_NODES};
+pub use library::{Library, MAX_INLINED_NODES};
 pub use model::{Asset, Model, Restore, Variable};
 pub use node::{Node, NodeId, Output};
 pub use shape::PartialShape;

@@ -5,13 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tench_formats::Bytes;
 use tench_formats::proto::{self, FunctionDef, FunctionHeader, OpDef};
-use tench_tensor::{Error, Result, bail, ensure};
+use tench_tensor::{Error, Limit, Result, bail, check_limit};
 
 use crate::function::Function;
 use crate::{Attrs, Body, FunctionRef, MUST_COMPILE, Node, NodeId, frames, function_def, inline};
-
-/// How deep calls, branches and loops may nest.
-pub const MAX_CALL_DEPTH: usize = 100;
 
 /// How many nodes the functions that a graph calls may hold, counting each once for every call.
 pub const MAX_INLINED_NODES: usize = 2_000_000;
@@ -205,6 +202,5 @@ fn weight(node: &Node) -> usize {
 }
 
 pub(crate) fn check_depth(depth: usize) -> Result<()> {
-    ensure!(depth <= MAX_CALL_DEPTH, "calls and loops nest more than {MAX_CALL_DEPTH} deep");
-    Ok(())
+    check_limit(Limit::CallDepth, depth as u64, "the nest of calls and loops")
 }

@@ -3,6 +3,7 @@
 mod arrays;
 mod failure;
 mod inputs;
+mod limits;
 mod model;
 mod signals;
 mod signature;
@@ -15,6 +16,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.py().import("numpy")?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(model::load, module)?)?;
+    module.add_function(wrap_pyfunction!(limits::limits, module)?)?;
+    module.add_function(wrap_pyfunction!(limits::set_limits, module)?)?;
     module.add_class::<model::Model>()?;
     module.add_class::<signature::Signature>()?;
     module.add_class::<signature::TensorSpec>()

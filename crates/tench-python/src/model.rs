@@ -17,13 +17,15 @@ use crate::signature::{Call, Signature, TensorSpec};
 ///
 /// `threads` is how many threads one call may use: by default, all that this process has.
 /// `tags` picks the meta graph: by default, "serve".
+/// `allow_paths` are files or folders that the model's ops may read and write, beside its own folder.
 #[pyfunction]
-#[pyo3(signature = (path, threads = None, *, tags = None))]
+#[pyo3(signature = (path, threads = None, *, tags = None, allow_paths = None))]
 pub fn load(
     py: Python,
     path: PathBuf,
     threads: Option<i64>,
     tags: Option<&Bound<PyAny>>,
+    allow_paths: Option<&Bound<PyAny>>,
 ) -> Result<Model> {
     let mut options = LoadOptions::new();
     match threads {
@@ -33,6 +35,9 @@ pub fn load(
     }
     if let Some(tags) = tags {
         options = options.tags(names(tags)?.iter().flat_map(|tags| tags.split(',')));
+    }
+    if let Some(allowed) = allow_paths {
+        options = paths(allowed)?.into_iter().fold(options, LoadOptions::allow_path);
     }
     let inner = py.detach(|| options.load(&path))?;
     for notice in inner.notices() {
@@ -52,6 +57,14 @@ fn names(value: &Bound<PyAny>) -> PyResult<Vec<String>> {
     match value.cast::<PyString>() {
         Ok(name) => Ok(vec![name.to_str()?.to_owned()]),
         Err(_) => value.try_iter()?.map(|name| name?.extract()).collect(),
+    }
+}
+
+/// One path, or any iterable of paths.
+fn paths(value: &Bound<PyAny>) -> PyResult<Vec<PathBuf>> {
+    match value.extract() {
+        Ok(path) => Ok(vec![path]),
+        Err(_) => value.try_iter()?.map(|path| path?.extract()).collect(),
     }
 }
 

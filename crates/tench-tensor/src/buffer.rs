@@ -4,10 +4,13 @@ use std::sync::Mutex;
 
 use memmap2::MmapMut;
 
-use crate::{Result, error};
+use crate::{Charge, Result, error};
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
+
+/// About what alignment and book-keeping add to a buffer. It is most of a scalar's cost.
+const OVERHEAD: usize = 2 * CACHE_LINE;
 
 /// From this size on, `malloc` would hand pages back to the kernel and fault them in on each call.
 const MAP_FROM: usize = 128 << 10;
@@ -31,15 +34,15 @@ pub struct Buffer {
     memory: Memory,
     start: usize,
     len: usize,
+    _charge: Charge,
 }
 
 impl Buffer {
     pub fn zeroed(len: usize) -> Result<Buffer> {
         let out_of_memory = || error!(ResourceExhausted, "cannot allocate {len} bytes");
+        let _charge = Charge::new(len.saturating_add(OVERHEAD))?;
         if len < MAP_FROM {
-            let heap = vec![0; len + CACHE_LINE - 1];
-            let start = heap.as_ptr().align_offset(CACHE_LINE);
-            return Ok(Buffer { memory: Memory::Heap(heap), start, len });
+            return Ok(Buffer::on_heap(len, _charge));
         }
         let size = mapping_size(len).ok_or_else(out_of_memory)?;
         let mapping = MmapMut::map_anon(size).map_err(|_| out_of_memory())?;
@@ -49,7 +52,20 @@ impl Buffer {
         if len >= HUGE_PAGE {
             let _ = mapping.advise_range(memmap2::Advice::HugePage, start, len);
         }
-        Ok(Buffer { memory: Memory::Mapped(mapping), start, len })
+        Ok(Buffer { memory: Memory::Mapped(mapping), start, len, _charge })
+    }
+
+    /// A copy of one element, which no limit refuses.
+    pub(crate) fn small(bytes: &[u8]) -> Buffer {
+        let mut buffer = Buffer::on_heap(bytes.len(), Charge::forced(OVERHEAD));
+        buffer.bytes_mut().expect("the buffer is our own").copy_from_slice(bytes);
+        buffer
+    }
+
+    fn on_heap(len: usize, _charge: Charge) -> Buffer {
+        let heap = vec![0; len + CACHE_LINE - 1];
+        let start = heap.as_ptr().align_offset(CACHE_LINE);
+        Buffer { memory: Memory::Heap(heap), start, len, _charge }
     }
 
     /// A buffer whose contents are arbitrary, for a caller that writes all of it.
@@ -59,16 +75,17 @@ impl Buffer {
             && let Ok(mut spare) = SPARE.try_lock()
             && let Some(at) = spare.iter().rposition(|m| Some(m.len()) == mapping_size(len))
         {
+            let _charge = Charge::new(len + OVERHEAD)?;
             let mapping = spare.remove(at);
             let start = start_in(&mapping, len);
-            return Ok(Buffer { memory: Memory::Mapped(mapping), start, len });
+            return Ok(Buffer { memory: Memory::Mapped(mapping), start, len, _charge });
         }
         Buffer::zeroed(len)
     }
 
     pub fn foreign(bytes: ForeignBytes) -> Buffer {
         let len = (*bytes).as_ref().len();
-        Buffer { memory: Memory::Foreign(bytes), start: 0, len }
+        Buffer { memory: Memory::Foreign(bytes), start: 0, len, _charge: Charge::default() }
     }
 
     pub fn is_foreign(&self) -> bool {

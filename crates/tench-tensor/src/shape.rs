@@ -1,6 +1,6 @@
 //! Concrete shapes, and the limits on them.
 
-use crate::{DType, Result, bail, ensure};
+use crate::{DType, Limit, Result, bail, check_limit, ensure};
 
 /// The sizes of a tensor's axes. Common ranks need no allocation.
 pub type Shape = smallvec::SmallVec<[usize; 6]>;
@@ -8,8 +8,8 @@ pub type Shape = smallvec::SmallVec<[usize; 6]>;
 /// TensorFlow's own limit.
 pub const MAX_RANK: usize = 254;
 
-/// Far above any real weight or activation, and low enough to refuse a corrupt size at once.
-pub const MAX_TENSOR_BYTES: usize = 1 << 36;
+/// Holds however high the limits are set, so that sums of sizes cannot overflow.
+const MOST_ADDRESSABLE: usize = usize::MAX >> if usize::BITS > 32 { 16 } else { 1 };
 
 /// The number of elements in `shape`, or an error if the shape is past the limits.
 pub fn element_count(shape: &[usize]) -> Result<usize> {
@@ -29,12 +29,12 @@ pub fn element_count(shape: &[usize]) -> Result<usize> {
 /// Strings and objects count as one pointer each.
 pub fn byte_size(dtype: DType, shape: &[usize]) -> Result<usize> {
     let width = if dtype.is_plain() { dtype.size() } else { size_of::<usize>() };
-    match element_count(shape)?.checked_mul(width) {
-        Some(bytes) if bytes <= MAX_TENSOR_BYTES => Ok(bytes),
-        _ => bail!(
-            ResourceExhausted,
-            "a {dtype} tensor of shape {shape:?} is over the limit of {} GiB",
-            MAX_TENSOR_BYTES >> 30
-        ),
+    let bytes = element_count(shape)?.saturating_mul(width);
+    let what = format_args!("a {dtype} tensor of shape {shape:?}");
+    check_limit(Limit::TensorSize, bytes as u64, what)?;
+    check_limit(Limit::Memory, bytes as u64, what)?;
+    if bytes > MOST_ADDRESSABLE {
+        bail!(ResourceExhausted, "{what} is larger than any address space");
     }
+    Ok(bytes)
 }

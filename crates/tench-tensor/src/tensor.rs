@@ -6,9 +6,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::nested::Nested;
 use crate::{
-    Buffer, DType, Element, ForeignBytes, Result, Shape, Strings, bail, byte_size, element_count,
-    ensure,
+    Buffer, Charge, DType, Element, ForeignBytes, Limit, Result, Shape, Strings, bail, byte_size,
+    check_limit, check_room, element_count, ensure,
 };
 
 /// What a resource or variant scalar holds: a variable's handle, a TensorList and so on.
@@ -17,10 +18,10 @@ pub type Object = Arc<dyn Any + Send + Sync>;
 #[derive(Clone)]
 enum Storage {
     Plain(Arc<Contents>),
-    Strings(Arc<Strings>),
-    Object(Object),
+    Strings(Arc<(Strings, Charge)>),
+    Object(Nested<Object>),
     /// Any number of objects but one.
-    Objects(Arc<[Object]>),
+    Objects(Nested<Arc<[Object]>>),
 }
 
 struct Contents {
@@ -46,7 +47,7 @@ impl Tensor {
     /// Zeros, or empty strings.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Tensor> {
         if dtype == DType::String {
-            byte_size(dtype, shape)?;
+            check_room(byte_size(dtype, shape)?)?;
             let empty = std::iter::repeat_n("", element_count(shape)?);
             return Tensor::from_strings(shape, empty.collect());
         }
@@ -59,7 +60,7 @@ impl Tensor {
     }
 
     pub fn scalar<T: Element>(value: T) -> Tensor {
-        Tensor::from_slice(&[], &[value]).expect("one element fits a scalar")
+        Tensor::plain(T::DTYPE, &[], Buffer::small(bytemuck::bytes_of(&value)))
     }
 
     pub fn from_slice<T: Element>(shape: &[usize], values: &[T]) -> Result<Tensor> {
@@ -91,22 +92,25 @@ impl Tensor {
 
     pub fn from_strings(shape: &[usize], strings: Strings) -> Result<Tensor> {
         check_count(shape, strings.len())?;
-        let storage = Storage::Strings(strings.into());
+        let bytes = strings.bytes().len() + strings.len() * size_of::<usize>();
+        let what = format_args!("a string tensor of shape {shape:?}");
+        check_limit(Limit::TensorSize, bytes as u64, what)?;
+        let storage = Storage::Strings((strings, Charge::new(bytes)?).into());
         Ok(Tensor { dtype: DType::String, shape: Shape::from_slice(shape), storage })
     }
 
     /// A scalar of dtype `Resource` or `Variant`.
     pub fn from_object(dtype: DType, object: Object) -> Tensor {
         debug_assert!(matches!(dtype, DType::Resource | DType::Variant));
-        Tensor { dtype, shape: Shape::new(), storage: Storage::Object(object) }
+        Tensor { dtype, shape: Shape::new(), storage: Storage::Object(object.into()) }
     }
 
     /// Variants in any shape, such as the rows of a ragged tensor.
     pub fn from_variants(shape: &[usize], objects: Vec<Object>) -> Result<Tensor> {
         check_count(shape, objects.len())?;
         let storage = match <[Object; 1]>::try_from(objects) {
-            Ok([object]) => Storage::Object(object),
-            Err(objects) => Storage::Objects(objects.into()),
+            Ok([object]) => Storage::Object(object.into()),
+            Err(objects) => Storage::Objects(Arc::<[Object]>::from(objects).into()),
         };
         Ok(Tensor { dtype: DType::Variant, shape: Shape::from_slice(shape), storage })
     }
@@ -168,7 +172,7 @@ impl Tensor {
 
     pub fn strings(&self) -> Result<&Strings> {
         match &self.storage {
-            Storage::Strings(strings) => Ok(strings),
+            Storage::Strings(strings) => Ok(&strings.0),
             _ => bail!(InvalidArgument, "expected a string tensor, got {}", self.dtype),
         }
     }
@@ -182,7 +186,7 @@ impl Tensor {
     /// The elements of a resource or variant tensor. Empty for other dtypes.
     pub fn objects(&self) -> &[Object] {
         match &self.storage {
-            Storage::Object(object) => std::slice::from_ref(object),
+            Storage::Object(object) => std::slice::from_ref(&**object),
             Storage::Objects(objects) => objects,
             _ => &[],
         }
@@ -267,7 +271,7 @@ impl PartialEq for Tensor {
     fn eq(&self, other: &Tensor) -> bool {
         (self.dtype, &self.shape) == (other.dtype, &other.shape)
             && match (&self.storage, &other.storage) {
-                (Storage::Strings(a), Storage::Strings(b)) => a == b,
+                (Storage::Strings(a), Storage::Strings(b)) => a.0 == b.0,
                 (Storage::Object(a), Storage::Object(b)) => Arc::ptr_eq(a, b),
                 (Storage::Objects(a), Storage::Objects(b)) => Arc::ptr_eq(a, b),
                 _ => self.bytes() == other.bytes(),

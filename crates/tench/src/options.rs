@@ -1,15 +1,13 @@
 //! How a model is loaded.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use tench_tensor::{bail, ensure};
+use tench_threads::MAX_THREADS;
 
 use crate::{Description, Error, Model, Result};
-
-/// More than any machine has, and few enough to refuse a slip of the finger.
-const MAX_THREADS: usize = 4096;
 
 /// A code path. It displays and parses as `portable`, `avx2` or `avx512`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +70,7 @@ pub struct LoadOptions {
     threads: Option<usize>,
     tags: Vec<String>,
     isa: Option<Isa>,
+    allowed_paths: Vec<PathBuf>,
 }
 
 impl LoadOptions {
@@ -94,6 +93,13 @@ impl LoadOptions {
     /// The code path. By default, the one that `TENCH_ISA` names, or else the widest that the CPU has.
     pub fn isa(self, isa: Isa) -> LoadOptions {
         LoadOptions { isa: Some(isa), ..self }
+    }
+
+    /// Lets the model's ops read and write this file, or all that lies in this folder. By default
+    /// they reach only a SavedModel's own folder. Call it once for each path.
+    pub fn allow_path(mut self, path: impl Into<PathBuf>) -> LoadOptions {
+        self.allowed_paths.push(path.into());
+        self
     }
 
     /// Loads a SavedModel folder, the newest in a folder of numbered versions, or a GraphDef file
@@ -128,8 +134,10 @@ impl LoadOptions {
         self.tags.iter().map(String::as_str).collect()
     }
 
-    fn start(&self, source: tench_graph::Model) -> Result<Model> {
-        let threads = self.threads.unwrap_or_else(tench_threads::available_threads);
+    fn start(&self, mut source: tench_graph::Model) -> Result<Model> {
+        source.allowed_paths.clone_from(&self.allowed_paths);
+        let threads =
+            self.threads.unwrap_or_else(|| tench_threads::available_threads().min(MAX_THREADS));
         let allowed = (1..=MAX_THREADS).contains(&threads);
         ensure!(allowed, "threads must be from 1 to {MAX_THREADS}, got {threads}");
         let isa = match self.isa {

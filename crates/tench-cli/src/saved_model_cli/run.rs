@@ -55,12 +55,20 @@ pub struct Run {
     /// Replace files in --outdir
     #[arg(long)]
     overwrite: bool,
+
+    /// Let the model's ops read and write this file or folder, beside its own folder; repeat it
+    #[arg(long, value_name = "PATH")]
+    allow_path: Vec<PathBuf>,
+
+    #[command(flatten)]
+    limits: crate::limits::Limits,
 }
 
 impl Run {
     pub fn execute(&self) -> Result<()> {
         let tags = super::tags(self.tag_set.as_deref().unwrap_or_default());
-        let model = LoadOptions::new().tags(tags).load(&self.dir)?;
+        let options = self.allow_path.iter().fold(LoadOptions::new(), LoadOptions::allow_path);
+        let model = options.tags(tags).load(&self.dir)?;
         model.notices().iter().for_each(console::note);
         let signature = chosen_signature(&model, self.signature_def.as_deref())?;
         let paths = signature.outputs().iter().map(|spec| self.path(spec.name()));

@@ -6,14 +6,11 @@
 mod scanner;
 
 use prost::encoding::{WireType, encode_key, encode_varint};
-use tench_tensor::Result;
+use tench_tensor::{Limit, Result, check_limit};
 
 use crate::DataType;
 use crate::proto::{self, AssetFileDef, Described, Field, Form, Message};
 use scanner::Scanner;
-
-/// Protobuf's own default.
-const MAX_DEPTH: usize = 100;
 
 /// Parses a message. Errors give the line and column.
 pub fn parse<M: Message + Default + Described>(text: &[u8]) -> Result<M> {
@@ -38,9 +35,7 @@ fn message(
     depth: usize,
     wire: &mut Vec<u8>,
 ) -> Result<()> {
-    if depth > MAX_DEPTH {
-        return Err(scanner.expected(&format!("messages nested at most {MAX_DEPTH} deep")));
-    }
+    check_limit(Limit::Nesting, depth as u64, "the text")?;
     loop {
         match closer {
             Some(closer) if scanner.eat(closer) => return Ok(()),

@@ -33,7 +33,7 @@ fn errors_give_the_place() {
         ("attr { value { i: 1.5 } }", "expected an integer"),
         ("name: '\\q'", "escape"),
         ("plain words", "expected ':' or '{' after 'plain'"),
-        (&deep, "at most 100 deep"),
+        (&deep, "over the limit nesting of 100"),
     ];
     for (text, phrase) in cases {
         assert_fails(parse::<NodeDef>(text.as_bytes()), Code::DataLoss, phrase);

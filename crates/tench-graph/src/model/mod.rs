@@ -27,6 +27,8 @@ pub struct Model {
     pub path: Option<PathBuf>,
     /// Where assets are read from.
     pub files: Files,
+    /// The files and folders, beside its own, that the caller lets its ops read and write.
+    pub allowed_paths: Vec<PathBuf>,
     /// What the user should be told: which version was chosen, or that the checkpoint is missing.
     pub notice: Option<String>,
     /// False for a bare graph, for which the fields below are empty.
@@ -104,6 +106,7 @@ impl Model {
             graph: Graph::from_proto(graph)?,
             path: None,
             files: Files::Disk,
+            allowed_paths: Vec::new(),
             notice: None,
             is_saved_model: false,
             tags: Vec::new(),

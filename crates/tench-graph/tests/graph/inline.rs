@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use tench_graph::{Graph, MAX_CALL_DEPTH};
+use tench_graph::Graph;
 use tench_tensor::{Code, DType};
 
 use crate::{assert_fails, function, graph, listing};
@@ -99,8 +99,8 @@ fn tower(depth: usize, body: &str) -> Graph {
 fn depth_recursion_and_blow_up_are_refused() {
     let prune = |graph: Graph| graph.prune(&["x"], &["y"], &[]);
     let call = "y PartitionedCall a | Tout=list{type:1} f=func{name:'NEXT'}";
-    assert_eq!(prune(tower(MAX_CALL_DEPTH, call)).unwrap().nodes.len(), 2);
-    assert_fails(prune(tower(MAX_CALL_DEPTH + 1, call)), Code::InvalidArgument, "100 deep");
+    assert_eq!(prune(tower(100, call)).unwrap().nodes.len(), 2);
+    assert_fails(prune(tower(101, call)), Code::InvalidArgument, "call_depth of 100");
 
     let both = "y If a a | then_branch=func{name:'NEXT'} else_branch=func{name:'NEXT'}";
     for body in [both, "first NEXT a; second NEXT first:r0:0; y Neg second:r0:0"] {
