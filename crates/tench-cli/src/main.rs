@@ -9,10 +9,12 @@ mod export;
 mod inspect;
 mod limits;
 mod options;
+mod profile;
 mod replay;
 mod run;
 mod saved_model_cli;
 mod summary;
+mod workload;
 
 use std::process::ExitCode;
 
@@ -50,6 +52,7 @@ enum Command {
     Explain(explain::Explain),
     Run(run::Run),
     Bench(bench::Bench),
+    Profile(profile::Profile),
     Replay(replay::Replay),
     Export(export::Export),
     Show(saved_model_cli::Show),
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         Command::Explain(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Run(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Bench(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Profile(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Replay(command) => command.execute(),
         Command::Export(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Show(command) => command.execute().map(|()| ExitCode::SUCCESS),

@@ -11,6 +11,7 @@ use crate::backend::{Backend, lock};
 use crate::frame::{Frame, Workspace, reserve};
 use crate::memory::{self, ArenaPlan, BufferId, Home};
 use crate::prepare::{Prepared, Recipe};
+use crate::profile::{Recorder, Tape};
 use crate::schedule::{Schedule, schedule};
 use crate::steps::{Binder, Tasks};
 
@@ -110,7 +111,7 @@ impl Executable {
             workspace.bases.resize_with(homes.len(), Default::default);
         }
         let arena = reserve(&mut workspace.arena, bound.arena.bytes)?;
-        let frame = Frame { bases: &workspace.bases, pool: &self.backend.0.pool };
+        let frame = Frame { bases: &workspace.bases, pool: &self.backend.0.pool, tape: None };
         for &(buffer, offset) in &bound.arena.offsets {
             frame.set_base(buffer, arena.wrapping_add(offset));
         }
@@ -132,7 +133,13 @@ impl Executable {
         let _flush = FlushDenormals::new();
         // SAFETY: the inputs passed the guards that these tasks were bound under, and every buffer
         // now has the size that its type gives. Only the arena and the outputs are written.
-        unsafe { bound.tasks.run(&frame) }
+        let run = |frame: &Frame| unsafe { bound.tasks.run(frame) };
+        match Recorder::current() {
+            None => run(&frame),
+            Some(recorder) => Tape::record(&recorder, &self.program, &bound.bindings, |tape| {
+                run(&Frame { tape: Some(tape), ..frame })
+            }),
+        }
     }
 
     fn bound(&self, bindings: &Bindings) -> Result<Arc<Bound>> {

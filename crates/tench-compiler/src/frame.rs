@@ -8,6 +8,7 @@ use tench_tensor::{Buffer, Result};
 use tench_threads::Pool;
 
 use crate::memory::BufferId;
+use crate::profile::Tape;
 
 /// Scratch is never smaller, so that it seldom has to grow.
 const LEAST_SCRATCH: usize = 1 << 20;
@@ -23,6 +24,8 @@ pub struct Frame<'c> {
     /// Where each buffer starts.
     pub bases: &'c [AtomicPtr<u8>],
     pub pool: &'c Pool,
+    /// Where the steps' times go, if the call is being profiled.
+    pub tape: Option<Tape<'c>>,
 }
 
 impl Frame<'_> {

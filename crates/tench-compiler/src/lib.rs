@@ -15,6 +15,7 @@ mod memory;
 mod order;
 mod packing;
 mod prepare;
+pub mod profile;
 mod schedule;
 mod sources;
 mod steps;

@@ -3,8 +3,9 @@
 use std::sync::PoisonError;
 
 use smallvec::SmallVec;
+use tench_compiler::profile::{Label, Recorder};
 use tench_ops::{Host, Kernel, Setup};
-use tench_tensor::{DType, Result, Tensor, bail};
+use tench_tensor::{DType, Result, Shape, Tensor, bail};
 use tench_threads::poll_interrupt;
 
 use crate::Plan;
@@ -130,6 +131,15 @@ impl Plan {
     }
 
     fn host_step(&self, step: &Step, frame: &mut Frame) -> Result<()> {
+        let Some(recorder) = Recorder::current() else { return self.act(step, frame) };
+        let inputs = step.inputs.iter().filter_map(|slot| frame.slots[slot.index()].as_ref());
+        let types: SmallVec<[(DType, Shape); 4]> =
+            inputs.map(|input| (input.dtype(), input.shape().into())).collect();
+        let label = || Label::host(&step.node.op, step.node.to_string(), &types);
+        recorder.time(step, label, || self.act(step, frame))
+    }
+
+    fn act(&self, step: &Step, frame: &mut Frame) -> Result<()> {
         let outcome = match &step.action {
             Action::Op { kernel: Some(kernel), .. } => self.kernel_step(step, kernel, frame),
             Action::Op { kernel: None, .. } => Err(tench_tensor::error!(Internal, "no kernel")),

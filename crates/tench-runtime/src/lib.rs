@@ -19,3 +19,4 @@ pub use execute::Results;
 pub use plan::{Explanation, MissingOp, MissingOps, Obstacle, Part, Plan, Work};
 pub use shapes::{PartialType, infer_shapes};
 pub use startup::start;
+pub use tench_compiler::profile;

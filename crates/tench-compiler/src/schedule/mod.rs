@@ -15,6 +15,7 @@ use crate::layout::Layout;
 use crate::memory::{BufferId, Home, View};
 use crate::packing::Packing;
 use crate::prepare::Recipe;
+use crate::profile::Coverage;
 use crate::sources::Sources;
 use crate::steps::{Copy, Step, Steps};
 
@@ -37,6 +38,7 @@ pub fn schedule(program: &Program, isa: Isa, prepares: bool) -> Result<(Schedule
         prepared: FxHashMap::default(),
         steps: Steps::default(),
         origin: None,
+        covered: Vec::new(),
         now: 0,
         loops: Vec::new(),
     };
@@ -64,6 +66,8 @@ struct Scheduler<'s> {
     /// Those of the current block.
     steps: Steps,
     origin: Option<Origin>,
+    /// The nodes that the next steps compute, from which a profile counts their work.
+    covered: Vec<Value>,
     /// The clock of buffers' lifetimes. All that one group touches is alive together.
     now: usize,
     loops: Vec<OpenLoop>,
@@ -87,11 +91,13 @@ impl Scheduler<'_> {
         let Some(&first) = group.members.first() else { return Ok(()) };
         self.now += 1;
         self.origin.clone_from(&self.program[first].origin);
+        let outer = std::mem::replace(&mut self.covered, group.members.clone());
         match &group.kind {
             Kind::Loop { .. } | Kind::ColumnSum => self.fused_loop(group),
             Kind::Anchored { domain } => self.anchored(group, domain)?,
             Kind::Single => self.single(first, number)?,
         }
+        self.covered = outer;
         Ok(())
     }
 
@@ -111,11 +117,16 @@ impl Scheduler<'_> {
     }
 
     fn push(&mut self, step: impl Step + 'static) {
-        self.steps.push(self.origin.clone(), Box::new(step));
+        self.steps.push(self.coverage(), Box::new(step));
     }
 
     fn copy(&mut self, from: View, to: View) {
-        self.push(Copy { from, to });
+        let copied = Some(Type::new(to.dtype, to.layout.dims.clone()));
+        self.steps.push(Coverage { copied, ..self.coverage() }, Box::new(Copy { from, to }));
+    }
+
+    fn coverage(&self) -> Coverage {
+        Coverage { origin: self.origin.clone(), nodes: self.covered.clone(), copied: None }
     }
 
     fn buffer(&mut self, home: Home) -> BufferId {

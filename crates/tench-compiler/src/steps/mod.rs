@@ -13,10 +13,12 @@ mod winograd;
 
 use std::cell::Cell;
 use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
 
 use smallvec::SmallVec;
 use tench_codegen::KernelCache;
-use tench_ir::{Dim, Origin};
+use tench_ir::Dim;
 use tench_tensor::{DType, Result, Shape, element_count};
 
 pub use control::{Case, Locate, SideBySide, While};
@@ -31,6 +33,7 @@ pub use winograd::Winograd;
 
 use crate::frame::Frame;
 use crate::memory::{BufferId, View};
+use crate::profile::{Coverage, Lap, Tape};
 
 /// Work shorter than this many cycles is not worth handing to another core, which has to fetch the
 /// job and its data from this core's cache.
@@ -56,35 +59,42 @@ pub trait Task: Send + Sync {
 }
 
 #[derive(Default)]
-pub struct Steps(Vec<(Option<Origin>, Box<dyn Step>)>);
+pub struct Steps(Vec<Arc<Scheduled>>);
+
+pub struct Scheduled {
+    pub coverage: Coverage,
+    pub step: Box<dyn Step>,
+}
 
 pub struct Tasks(Vec<BoundStep>);
 
 struct BoundStep {
-    origin: Option<Origin>,
+    step: Arc<Scheduled>,
     task: Box<dyn Task>,
     is_long: bool,
 }
 
-fn blame(origin: &Option<Origin>, error: tench_tensor::Error) -> tench_tensor::Error {
-    match origin {
-        Some(origin) => error.context(origin),
-        None => error,
+impl Scheduled {
+    fn blame(&self, error: tench_tensor::Error) -> tench_tensor::Error {
+        match &self.coverage.origin {
+            Some(origin) => error.context(origin),
+            None => error,
+        }
     }
 }
 
 impl Steps {
-    pub fn push(&mut self, origin: Option<Origin>, step: Box<dyn Step>) {
-        self.0.push((origin, step));
+    pub fn push(&mut self, coverage: Coverage, step: Box<dyn Step>) {
+        self.0.push(Arc::new(Scheduled { coverage, step }));
     }
 
     pub fn bind(&self, binder: &Binder) -> Result<Tasks> {
         let mut tasks = Vec::with_capacity(self.0.len());
-        for (origin, step) in &self.0 {
+        for step in &self.0 {
             let before = binder.cycles.get();
-            let task = step.bind(binder).map_err(|error| blame(origin, error))?;
+            let task = step.step.bind(binder).map_err(|error| step.blame(error))?;
             let is_long = binder.cycles.get() - before >= LONG_STEP_CYCLES;
-            tasks.extend(task.map(|task| BoundStep { origin: origin.clone(), task, is_long }));
+            tasks.extend(task.map(|task| BoundStep { step: step.clone(), task, is_long }));
         }
         Ok(Tasks(tasks))
     }
@@ -92,10 +102,21 @@ impl Steps {
 
 impl fmt::Display for Steps {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.iter().try_for_each(|(origin, step)| match origin {
-            Some(origin) => writeln!(f, "{step}  // {}", origin.escape_debug()),
-            None => writeln!(f, "{step}"),
+        self.0.iter().try_for_each(|scheduled| match &scheduled.coverage.origin {
+            Some(origin) => writeln!(f, "{}  // {}", scheduled.step, origin.escape_debug()),
+            None => writeln!(f, "{}", scheduled.step),
         })
+    }
+}
+
+impl BoundStep {
+    /// # Safety
+    /// As for [`Task::run`].
+    #[inline]
+    unsafe fn run(&self, frame: &Frame) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.task.run(frame) }.map_err(|error| self.step.blame(error))?;
+        if self.is_long { tench_threads::poll_interrupt() } else { Ok(()) }
     }
 }
 
@@ -103,13 +124,29 @@ impl Tasks {
     /// # Safety
     /// As for [`Task::run`].
     pub unsafe fn run(&self, frame: &Frame) -> Result<()> {
-        for BoundStep { origin, task, is_long } in &self.0 {
-            // SAFETY: the caller's promise.
-            unsafe { task.run(frame) }.map_err(|error| blame(origin, error))?;
-            if *is_long {
-                tench_threads::poll_interrupt()?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match frame.tape {
+                None => self.0.iter().try_for_each(|bound| bound.run(frame)),
+                Some(tape) => self.run_timed(frame, tape),
             }
         }
+    }
+
+    /// # Safety
+    /// As for [`Task::run`].
+    #[cold]
+    unsafe fn run_timed(&self, frame: &Frame, tape: Tape) -> Result<()> {
+        let mut laps = SmallVec::<[Lap; 16]>::with_capacity(self.0.len());
+        let mut start = Instant::now();
+        for bound in &self.0 {
+            // SAFETY: the caller's promise.
+            unsafe { bound.run(&Frame { tape: Some(tape.within(&bound.step)), ..*frame }) }?;
+            let end = Instant::now();
+            laps.push(Lap { step: &bound.step, start, end });
+            start = end;
+        }
+        tape.add(&laps);
         Ok(())
     }
 }
