@@ -1,11 +1,13 @@
 //! Callable kernels, each made once.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use memmap2::{Mmap, MmapMut};
 use rustc_hash::FxHashMap;
 use tench_tensor::{Result, bail, error};
 
+use crate::book::{Code, CodeBook};
 use crate::formula::Formula;
 use crate::spec::*;
 use crate::{Isa, generate, portable, x86};
@@ -25,7 +27,7 @@ pub(crate) enum Spec {
 
 enum Body {
     /// Position-independent code with its constants, and the bytes of scratch for each column.
-    Generated(Mmap, usize),
+    Generated(Code, usize),
     Portable(portable::Kernel),
 }
 
@@ -74,14 +76,28 @@ impl<Args> Kernel<Args> {
 }
 
 /// Makes kernels for one ISA, and shares equal ones.
+#[derive(Clone)]
 pub struct KernelCache {
     isa: Isa,
-    made: Mutex<FxHashMap<Spec, Arc<Body>>>,
+    made: Arc<Mutex<FxHashMap<Spec, Arc<Body>>>>,
+    generated: Arc<AtomicUsize>,
+    book: Option<Arc<CodeBook>>,
 }
 
 impl KernelCache {
     pub fn new(isa: Isa) -> Result<KernelCache> {
-        Ok(KernelCache { isa: isa.require()?, made: Mutex::default() })
+        let (made, generated) = Default::default();
+        Ok(KernelCache { isa: isa.require()?, made, generated, book: None })
+    }
+
+    /// The same kernels. One that is missing is taken from `book`, or generated and added to it.
+    pub fn with_book(&self, book: Arc<CodeBook>) -> KernelCache {
+        KernelCache { book: Some(book), ..self.clone() }
+    }
+
+    /// How many kernels it has generated machine code for.
+    pub fn generated(&self) -> usize {
+        self.generated.load(Relaxed)
     }
 
     pub fn isa(&self) -> Isa {
@@ -137,16 +153,22 @@ impl KernelCache {
         if portable {
             return portable::Kernel::new(spec).map(Body::Portable);
         }
+        if let Some((code, scratch)) = self.book.as_ref().and_then(|book| book.find(spec)) {
+            return Ok(Body::Generated(code, scratch));
+        }
         let (function, scratch_per_column) = generate::function(spec, self.isa);
         if function.has_distant_address() {
             bail!(Unimplemented, "a window that spans more than 2 GiB of one image line");
         }
-        Ok(Body::Generated(executable(&x86::assemble(function))?, scratch_per_column))
+        let code = x86::assemble(function);
+        self.generated.fetch_add(1, Relaxed);
+        self.book.iter().for_each(|book| book.add(spec, &code, scratch_per_column));
+        Ok(Body::Generated(Code { pages: executable(&code)?.into(), start: 0 }, scratch_per_column))
     }
 }
 
 /// The pages are never writable and executable at once.
-fn executable(code: &[u8]) -> Result<Mmap> {
+pub(crate) fn executable(code: &[u8]) -> Result<Mmap> {
     let pages = MmapMut::map_anon(code.len()).and_then(|mut pages| {
         pages.copy_from_slice(code);
         pages.make_exec()

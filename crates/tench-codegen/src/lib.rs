@@ -4,6 +4,7 @@
 //! and AVX-512 the spec is written out in the loop IR (`generate`, `lir`) and encoded (`x86`).
 //! Everything else runs in Rust (`portable`).
 
+mod book;
 mod formula;
 mod generate;
 mod isa;
@@ -13,6 +14,7 @@ mod portable;
 mod spec;
 mod x86;
 
+pub use book::{CodeBook, Listing};
 pub use formula::{Formula, Operand, Term, TermOp};
 pub use generate::{is_native, winograd_filter_matrix};
 pub use isa::Isa;

@@ -1,52 +1,119 @@
 //! What the programs of one model share: code, prepared weights, arenas and threads.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use tench_cache::{Blob, Store};
+use tench_codec::Digest;
 use tench_codegen::{Isa, KernelCache};
 use tench_ir::Program;
-use tench_tensor::Result;
+use tench_tensor::{Result, Tensor};
 use tench_threads::Pool;
 
 use crate::dump::Dump;
 use crate::executable::Executable;
 use crate::frame::Workspace;
 use crate::prepare::PreparedCache;
+use crate::program_entry::ProgramEntry;
+use crate::weights_entry::{Provenance, StoredWeights};
 
 #[derive(Clone)]
-pub struct Backend(pub(crate) Arc<Shared>);
+pub struct Backend(pub(crate) Arc<Shared>, Own);
+
+/// What differs between the programs' clones of a back end.
+#[derive(Clone)]
+struct Own {
+    kernels: KernelCache,
+    entry: Option<Arc<ProgramEntry>>,
+}
 
 pub(crate) struct Shared {
-    pub kernels: KernelCache,
     pub pool: Arc<Pool>,
     pub prepared: PreparedCache,
+    pub store: OnceLock<Arc<Store>>,
+    pub stored_weights: StoredWeights,
     /// One for each call that has run at the same time as others.
     pub idle_workspaces: Mutex<Vec<Workspace>>,
 }
 
 impl Backend {
     pub fn new(isa: Isa, pool: Arc<Pool>) -> Result<Backend> {
-        Ok(Backend(Arc::new(Shared {
-            kernels: KernelCache::new(isa)?,
+        let shared = Shared {
             pool,
             prepared: PreparedCache::default(),
+            store: OnceLock::new(),
+            stored_weights: StoredWeights::default(),
             idle_workspaces: Mutex::default(),
-        })))
+        };
+        Ok(Backend(Arc::new(shared), Own { kernels: KernelCache::new(isa)?, entry: None }))
     }
 
     pub fn isa(&self) -> Isa {
-        self.0.kernels.isa()
+        self.kernels().isa()
+    }
+
+    pub fn kernels(&self) -> &KernelCache {
+        &self.1.kernels
+    }
+
+    /// From now on, programs and prepared weights are looked for there, and kept there.
+    pub fn use_store(&self, store: Arc<Store>) {
+        let _ = self.0.store.set(store);
+    }
+
+    pub fn store(&self) -> Option<&Arc<Store>> {
+        self.0.store.get()
+    }
+
+    /// Lets the disk cache keep what is prepared from a weight, whose bytes have this digest.
+    /// If it lies in a `blob`, its pages are given back once it has been prepared.
+    pub fn identify(&self, weight: &Tensor, digest: Digest, blob: Option<Blob>) {
+        self.0.stored_weights.identify(weight, Provenance { digest, blob });
+    }
+
+    /// As [`Backend::identify`], with the digest taken here unless it is known or of no use.
+    pub fn identify_by_content(&self, weight: &Tensor) {
+        if self.store().is_some() && self.0.stored_weights.provenance(weight).is_none() {
+            self.identify(weight, Digest::of_bytes(weight.bytes()), None);
+        }
     }
 
     /// With `TENCH_DUMP=DIR`, also writes the program after each pass, and its steps.
     pub fn compile(&self, program: Program) -> Result<Executable> {
         let mut dump = Dump::from_env();
+        let store = self.store().filter(|_| !dump.is_wanted());
+        let place = store.and_then(|store| Some((store, ProgramEntry::key(&program, self.isa())?)));
+        if let Some(executable) = place.and_then(|(_, key)| self.recall(key)) {
+            return Ok(executable);
+        }
         let program = tench_passes::optimize(program, &mut |pass, program| {
             dump.write(&format!("{pass}.ir"), program)
         })?;
-        let executable = Executable::new(self, program, true)?;
+        let own =
+            place.map(|(store, key)| self.with_entry(ProgramEntry::new(store, key, &program)));
+        let executable = Executable::new(own.as_ref().unwrap_or(self), program, true)?;
         dump.write("steps.txt", &executable);
         dump.finish()?;
         Ok(executable)
+    }
+
+    /// The program with this [`Executable::stored_as`], if the disk cache still has it.
+    pub fn recall(&self, key: Digest) -> Option<Executable> {
+        let (entry, program) = ProgramEntry::read(self.store()?, key)?;
+        Executable::new(&self.with_entry(entry), program, true).ok()
+    }
+
+    fn with_entry(&self, entry: ProgramEntry) -> Backend {
+        let kernels = self.kernels().with_book(entry.code.clone());
+        Backend(self.0.clone(), Own { kernels, entry: Some(entry.into()) })
+    }
+
+    pub(crate) fn entry(&self) -> Option<&ProgramEntry> {
+        self.1.entry.as_deref()
+    }
+
+    /// For the small programs that prepare weights. Their code waits for their owner's next write.
+    pub(crate) fn for_preparing(&self) -> Backend {
+        Backend(self.0.clone(), Own { kernels: self.kernels().clone(), entry: None })
     }
 }
 

@@ -22,6 +22,10 @@ impl Dump {
         Dump { target, files: 0, outcome: Ok(()) }
     }
 
+    pub fn is_wanted(&self) -> bool {
+        self.target.is_some()
+    }
+
     pub fn write(&mut self, name: &str, text: &dyn Display) {
         let Some((folder, compilation)) = &self.target else { return };
         let path = folder.join(format!("{compilation:03}-{:02}-{name}", self.files));

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use tench_codec::Digest;
 use tench_ir::{Bindings, Program};
 use tench_tensor::{DType, Result, Shape, Tensor, bail};
 use tench_threads::FlushDenormals;
@@ -43,6 +44,11 @@ impl Executable {
         let (schedule, recipes) = schedule(&program, backend.isa(), prepares)?;
         let (backend, recipes) = (backend.clone(), recipes.into());
         Ok(Executable { backend, program, schedule, recipes, bound: Mutex::default() })
+    }
+
+    /// Its key in the disk cache, if it is kept there.
+    pub fn stored_as(&self) -> Option<Digest> {
+        self.backend.entry().map(|entry| entry.key)
     }
 
     /// The symbols' values for these inputs, or `None` if the program is not for them.
@@ -184,8 +190,9 @@ impl Executable {
             constants.push((BufferId(number), tensor));
         }
         let shared = &self.backend.0;
-        let binder = Binder::new(bindings, &shared.kernels, shared.pool.threads());
+        let binder = Binder::new(bindings, self.backend.kernels(), shared.pool.threads());
         let tasks = self.schedule.steps.bind(&binder)?;
+        self.backend.entry().inspect(|entry| entry.update());
         Ok(Bound { bindings: bindings.clone(), tasks, arena, constants, outputs })
     }
 }

@@ -16,9 +16,11 @@ mod order;
 mod packing;
 mod prepare;
 pub mod profile;
+mod program_entry;
 mod schedule;
 mod sources;
 mod steps;
+mod weights_entry;
 
 pub use backend::Backend;
 pub use executable::Executable;

@@ -3,12 +3,19 @@
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use tench_codec::Digest;
 use tench_ir::{Bindings, Block, Node, Op, Program, Symbols, Type, Value};
 use tench_tensor::{Result, Tensor};
 
-use crate::backend::{Backend, lock};
+use crate::backend::{Backend, Shared, lock};
 use crate::executable::Executable;
 use crate::packing::Packing;
+use crate::weights_entry::Wanted;
+
+/// A weight this large that needs no work, such as an embedding table, is used where it lies.
+/// Smaller ones are gathered with the rest, or each would bring in the pages around it.
+const LEAST_IN_PLACE: usize = 256 << 10;
 
 /// How to make one prepared value: a small program whose inputs are weights, then a packing.
 pub struct Recipe {
@@ -52,15 +59,41 @@ impl Recipe {
     fn inputs<'w>(&self, weights: &'w [Tensor]) -> impl Iterator<Item = &'w Tensor> {
         self.weights.iter().map(|&weight| &weights[weight])
     }
+
+    fn key_in_memory(&self, weights: &[Tensor]) -> Key {
+        (self.method.clone(), self.inputs(weights).map(Tensor::version).collect())
+    }
+
+    fn follow(&self, backend: &Backend, weights: &[Tensor]) -> Result<Tensor> {
+        let inputs = Vec::from_iter(self.inputs(weights).cloned());
+        let value = self.method.follow(backend, &inputs)?;
+        let known = inputs.iter().filter_map(|input| backend.0.stored_weights.provenance(input));
+        known.filter_map(|known| known.blob).for_each(|original| original.release());
+        Ok(value)
+    }
 }
 
 impl Method {
+    fn result(&self) -> &Type {
+        &self.nodes.last().expect("a recipe has a result").2
+    }
+
+    /// The result's size before packing.
+    fn bytes(&self) -> usize {
+        self.result().static_count().unwrap_or(0).saturating_mul(self.result().dtype.size())
+    }
+
+    fn is_a_weight(&self) -> bool {
+        self.nodes.iter().all(|(op, ..)| matches!(op, Op::Input(_) | Op::Reshape))
+    }
+
+    fn stays_in_place(&self) -> bool {
+        self.is_a_weight() && self.packing == Packing::Plain && self.bytes() >= LEAST_IN_PLACE
+    }
+
     fn follow(&self, backend: &Backend, inputs: &[Tensor]) -> Result<Tensor> {
-        let (.., ty) = self.nodes.last().expect("a recipe has a result");
-        let is_a_weight =
-            self.nodes.iter().all(|(op, ..)| matches!(op, Op::Input(_) | Op::Reshape));
-        let value = match is_a_weight {
-            true => inputs[0].clone().reshaped(&ty.shape(&[])?)?,
+        let value = match self.is_a_weight() {
+            true => inputs[0].clone().reshaped(&self.result().shape(&[])?)?,
             false => {
                 let executable = Executable::new(backend, self.program(), false)?;
                 let mut output = [None];
@@ -113,22 +146,23 @@ impl Prepared {
         if recipes.is_empty() {
             return Ok(Prepared { recipes: recipes.clone(), values: Vec::new() });
         }
-        let cache = &backend.0.prepared.0;
+        let (backend, cache) = (&backend.for_preparing(), &backend.0.prepared.0);
+        let stored = from_disk(backend, recipes, weights);
         lock(cache).retain(|_, value| value.strong_count() > 0);
         let prepare = |recipe: &Recipe| {
-            let key =
-                (recipe.method.clone(), recipe.inputs(weights).map(Tensor::version).collect());
+            let key = recipe.key_in_memory(weights);
             if let Some(value) = lock(cache).get(&key).and_then(Weak::upgrade) {
                 return Ok(value);
             }
-            let inputs: Vec<Tensor> = recipe.inputs(weights).cloned().collect();
-            let value = Arc::new(recipe.method.follow(backend, &inputs)?);
+            let value = Arc::new(recipe.follow(backend, weights)?);
             lock(cache).insert(key, Arc::downgrade(&value));
             Ok(value)
         };
-        let results: Vec<OnceLock<Result<_>>> = recipes.iter().map(|_| OnceLock::new()).collect();
-        backend.0.pool.run(recipes.len(), &|number| {
-            results[number].get_or_init(|| prepare(&recipes[number]));
+        let slot = |value: Option<Arc<Tensor>>| value.map_or_else(OnceLock::new, |v| Ok(v).into());
+        let results: Vec<OnceLock<Result<_>>> = stored.into_iter().map(slot).collect();
+        let left = Vec::from_iter((0..recipes.len()).filter(|&at| results[at].get().is_none()));
+        backend.0.pool.run(left.len(), &|task| {
+            results[left[task]].get_or_init(|| prepare(&recipes[left[task]]));
         });
         let values = results.into_iter().map(|result| result.into_inner().expect("every task ran"));
         Ok(Prepared { recipes: recipes.clone(), values: values.collect::<Result<_>>()? })
@@ -141,4 +175,39 @@ impl Prepared {
     pub(crate) fn bytes(&self, recipe: usize) -> &[u8] {
         self.values[recipe].bytes()
     }
+}
+
+/// The value of each recipe that the disk cache has, or has been given now.
+fn from_disk(
+    backend: &Backend,
+    recipes: &[Recipe],
+    weights: &[Tensor],
+) -> Vec<Option<Arc<Tensor>>> {
+    let Some(store) = backend.store() else { return vec![None; recipes.len()] };
+    let Shared { stored_weights: stored, prepared, pool, .. } = &*backend.0;
+    let provenances = Vec::from_iter(weights.iter().map(|weight| stored.provenance(weight)));
+    let key = |recipe: &Recipe| {
+        let digests = recipe.weights.iter().map(|&at| Some(provenances[at].as_ref()?.digest));
+        let digests: SmallVec<[Digest; 8]> = digests.collect::<Option<_>>()?;
+        let name = (&recipe.method, digests, backend.isa().name());
+        (!recipe.method.stays_in_place()).then(|| Digest::of(&name))
+    };
+    let keys = Vec::from_iter(recipes.iter().map(key));
+
+    let (mut seen, mut missing, mut wanted) = (FxHashSet::default(), Vec::new(), Vec::new());
+    for (recipe, &key) in recipes.iter().zip(&keys) {
+        let is_in_memory = || {
+            let known = lock(&prepared.0);
+            !known.is_empty()
+                && known.get(&recipe.key_in_memory(weights)).is_some_and(|v| v.strong_count() > 0)
+        };
+        if let Some(key) = key.filter(|&key| stored.get(key).is_none() && !is_in_memory())
+            && seen.insert(key)
+        {
+            missing.push(recipe);
+            wanted.push(Wanted { key, bytes: recipe.method.bytes() });
+        }
+    }
+    stored.provide(store, pool, &wanted, &|at| missing[at].follow(backend, weights));
+    keys.into_iter().map(|key| stored.get(key?)).collect()
 }

@@ -8,6 +8,7 @@ mod op;
 mod program;
 #[cfg(feature = "random")]
 pub mod random;
+mod stored;
 mod symbols;
 mod text;
 mod verify;

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod simplify;
+mod stored;
 
 use std::cmp::Ordering;
 use std::fmt;

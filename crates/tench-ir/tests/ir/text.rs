@@ -1,3 +1,4 @@
+use tench_codec::Stored;
 use tench_ir::Program;
 use tench_tensor::Tensor;
 
@@ -61,4 +62,11 @@ fn faults_are_named() {
 fn cut_text_is_an_error() {
     let end = GUARDED.find("return").unwrap();
     assert!((0..end).all(|length| GUARDED[..length].parse::<Program>().is_err()));
+}
+
+#[test]
+fn the_binary_form_reads_back_whole_or_not_at_all() {
+    let bytes = GUARDED.parse::<Program>().unwrap().to_bytes();
+    assert_eq!(Program::from_stored(&bytes).unwrap().to_string(), GUARDED);
+    assert!((0..bytes.len()).all(|length| Program::from_stored(&bytes[..length]).is_none()));
 }
