@@ -118,7 +118,8 @@ impl Inliner<'_> {
                 Ok(self.pass_on(node))
             }
             "NoOp" if !may_be_dead => Ok(Copied::Dissolved { outputs: Vec::new(), gate: None }),
-            "PartitionedCall" | "StatefulPartitionedCall" => {
+            // Batching only joins concurrent calls, so each may as well run alone.
+            "PartitionedCall" | "StatefulPartitionedCall" | "BatchFunction" => {
                 let callee: &FunctionRef = node.attr("f").map_err(|error| error.context(&node))?;
                 self.call(&node, callee, may_be_dead)
             }

@@ -12,6 +12,8 @@ pub(crate) const OPS: &[Op] = &[
     Op::constant("Const", constant),
     Op::constant("HostConst", constant),
     Op::constant("DeviceIndex", device_index),
+    Op::constant("FakeParam", unused_value),
+    Op::host("Timestamp", timestamp).reads(),
     Op::host("Placeholder", unfed),
     Op::host("PlaceholderV2", unfed),
     Op::new("PlaceholderWithDefault", Role::Forward),
@@ -19,7 +21,11 @@ pub(crate) const OPS: &[Op] = &[
     Op::new("Identity", Role::Forward),
     Op::new("IdentityN", Role::Forward),
     Op::new("RefIdentity", Role::Forward).takes_refs(1),
+    Op::new("Copy", Role::Forward),
+    Op::new("CopyHost", Role::Forward),
+    Op::new("DebugGradientIdentity", Role::Forward),
     Op::new("DeepCopy", Role::Forward),
+    Op::new("DisableCopyOnRead", Role::Forward),
     Op::new("GuaranteeConst", Role::Forward),
     Op::new("PreventGradient", Role::Forward),
     Op::new("Snapshot", Role::Forward),
@@ -55,6 +61,18 @@ fn device_index(cx: &Setup) -> Result<Option<Tensor>> {
     let names: Vec<&str> = cx.attr("device_names")?;
     let index = names.iter().position(|&name| name == "CPU").unwrap_or(names.len());
     Ok(Some(Tensor::scalar(index as i32)))
+}
+
+/// What one branch gives in place of a value that only the other has.
+fn unused_value(cx: &Setup) -> Result<Option<Tensor>> {
+    let declared: PartialShape = cx.attr("shape")?;
+    let sizes = declared.dims().unwrap_or_default().iter().map(|size| size.unwrap_or(0));
+    Tensor::zeros(cx.attr("dtype")?, &Vec::from_iter(sizes)).map(Some)
+}
+
+fn timestamp(cx: &mut Host) -> Result<Tensors> {
+    let elapsed = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    cx.outputs([Tensor::scalar(elapsed.as_secs_f64())])
 }
 
 fn unfed(cx: &mut Host) -> Result<Tensors> {

@@ -16,6 +16,7 @@ mod state;
 mod array;
 mod basic;
 mod codecs;
+mod composed;
 mod formula;
 mod image;
 mod irregular;

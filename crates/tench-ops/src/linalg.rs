@@ -6,6 +6,7 @@ use crate::formula::*;
 
 pub(crate) const OPS: &[Op] = &[
     Op::host("Cholesky", |cx| factor(cx, Routine::Cholesky)),
+    Op::host("CholeskyGrad", |cx| solve(cx, Routine::CholeskyGradient)),
     Op::host("MatrixDeterminant", |cx| factor(cx, Routine::Determinant)),
     Op::host("LogMatrixDeterminant", |cx| factor(cx, Routine::LogDeterminant)),
     Op::host("MatrixInverse", inverse),
@@ -33,6 +34,7 @@ pub(crate) const OPS: &[Op] = &[
     Op::lowered("TridiagonalMatMul", tridiagonal_product),
     // The names from before every op took batches.
     Op::host("BatchCholesky", |cx| factor(cx, Routine::Cholesky)),
+    Op::host("BatchCholeskyGrad", |cx| solve(cx, Routine::CholeskyGradient)),
     Op::host("BatchMatrixDeterminant", |cx| factor(cx, Routine::Determinant)),
     Op::host("BatchMatrixInverse", inverse),
     Op::host("BatchMatrixSolve", general_solve),

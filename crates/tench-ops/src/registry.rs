@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Op, array, basic, codecs, image, irregular, linalg, lists, math, nn, optimizers, parsing,
-    quantize, random, signal, special, speech, strings, tables, variables,
+    Op, array, basic, codecs, composed, image, irregular, linalg, lists, math, nn, optimizers,
+    parsing, quantize, random, signal, special, speech, state, strings, tables, variables,
 };
 
 const FAMILIES: &[&[&[Op]]] = &[
-    &[basic::OPS, tables::OPS, variables::OPS],
+    &[basic::OPS, composed::OPS, state::critical_section::OPS, tables::OPS, variables::OPS],
     &[linalg::OPS, signal::OPS, special::OPS, speech::OPS],
     array::FAMILIES,
     image::FAMILIES,

@@ -18,6 +18,8 @@ use crate::{broadcast_source, converted};
 pub enum Routine {
     /// NaN for a matrix that is not positive definite.
     Cholesky,
+    /// The symmetric gradient of a matrix, from its factor and the gradient of that.
+    CholeskyGradient,
     Determinant,
     /// The sign, and the logarithm of the size.
     LogDeterminant,

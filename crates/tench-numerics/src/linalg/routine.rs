@@ -1,5 +1,7 @@
 //! Each routine on one matrix.
 
+use std::cmp::Ordering;
+
 use tench_tensor::{DType, Result};
 
 use super::eigen::{Schur, hermitian};
@@ -29,6 +31,19 @@ impl Routine {
             Routine::Cholesky => {
                 let undefined = |i, j| if i >= j { f64::NAN.into() } else { T::zero() };
                 vec![cholesky(a).unwrap_or_else(|| Matrix::from_fn(n, n, undefined))]
+            }
+            Routine::CholeskyGradient => {
+                let lower = |x: &Matrix<T>, diagonal: f64| {
+                    Matrix::from_fn(n, n, |i, j| match i.cmp(&j) {
+                        Ordering::Less => T::zero(),
+                        Ordering::Equal => x[(i, j)].scaled(diagonal),
+                        Ordering::Greater => x[(i, j)],
+                    })
+                };
+                let undone = |x| solve_triangular(x, (true, true), n, &|i, j| a[(i, j)]).adjoint();
+                let middle = lower(&lower(&a, 1.0).adjoint().times(&lower(&rhs, 1.0)), 0.5);
+                let whole = undone(undone(middle));
+                vec![Matrix::from_fn(n, n, |i, j| (whole[(i, j)] + whole[(j, i)]).scaled(0.5))]
             }
             Routine::Determinant => {
                 let (sign, log) = Lu::new(a).log_determinant();

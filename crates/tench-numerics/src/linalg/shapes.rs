@@ -62,6 +62,7 @@ impl Routine {
         use Routine::*;
         let ((batch, m, n), (rhs_batch, rows, columns)) = (split(a)?, split(rhs)?);
         let (fits, broadcasts) = match self {
+            CholeskyGradient => (m == n && (rows, columns) == (n, n), false),
             Solve { .. } => (m == n && rows == n, false),
             TriangularSolve { .. } => (m == n && rows == n, true),
             BandedSolve { .. } => {

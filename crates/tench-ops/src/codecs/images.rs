@@ -13,6 +13,8 @@ pub(super) const OPS: &[Op] = &[
     Op::host("DecodeGif", decode),
     Op::host("DecodeBmp", decode),
     Op::host("ExtractJpegShape", jpeg_shape),
+    Op::host("EncodeJpeg", jpeg::encode),
+    Op::host("EncodeJpegVariableQuality", jpeg::encode),
     Op::host("EncodePng", png::encode),
 ];
 

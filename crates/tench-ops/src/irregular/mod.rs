@@ -5,6 +5,7 @@ mod boxes;
 mod counts;
 mod ctc;
 mod ctc_beams;
+mod fractional;
 mod groups;
 mod ragged;
 mod segments;
@@ -19,6 +20,7 @@ pub(crate) const FAMILIES: &[&[Op]] = &[
     boxes::OPS,
     counts::OPS,
     ctc::OPS,
+    fractional::OPS,
     ragged::conversions::OPS,
     ragged::rows::OPS,
     ragged::variants::OPS,
@@ -31,6 +33,7 @@ pub(crate) const FAMILIES: &[&[Op]] = &[
     sparse::layout::OPS,
     sparse::reductions::OPS,
     sparse::serialized::OPS,
+    sparse::stored::OPS,
 ];
 
 /// What the kernels of this family share.

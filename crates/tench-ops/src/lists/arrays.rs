@@ -12,15 +12,18 @@ use crate::host::{integer, integers};
 use crate::prelude::*;
 use crate::rows::combined;
 
-/// Each op in both versions, which differ only in the type of the handle.
+/// Each op in all three versions, which differ only in the type of the handle.
 macro_rules! ops {
     ($($name:literal $kernel:ident),+) => {
         &[
             $(
+                Op::host(concat!("TensorArray", $name), $kernel).writes_scratch(),
                 Op::host(concat!("TensorArray", $name, "V2"), $kernel).writes_scratch(),
                 Op::host(concat!("TensorArray", $name, "V3"), $kernel).writes_scratch(),
             )+
             Op::host("TensorArrayGradWithShape", gradient).writes_scratch(),
+            Op::host("TensorArrayPack", pack).writes_scratch(),
+            Op::host("TensorArrayUnpack", unpack).writes_scratch(),
         ]
     };
 }
@@ -222,15 +225,24 @@ fn write(cx: &mut Host) -> Result<Tensors> {
 fn gather(cx: &mut Host) -> Result<Tensors> {
     let [handle, indices, _flow] = cx.inputs()?;
     ensure!(indices.rank() == 1, "indices must be a vector, got {indices:?}");
+    gathered(cx, &handle, integers("indices", &indices)?)
+}
+
+fn pack(cx: &mut Host) -> Result<Tensors> {
+    let [handle, _flow] = cx.inputs()?;
+    gathered(cx, &handle, 0..with_array(&handle, |array| Ok(array.len() as i64))?)
+}
+
+fn gathered(cx: &Host, handle: &Tensor, indices: impl Iterator<Item = i64>) -> Result<Tensors> {
     let declared = cx.attr_or("element_shape", PartialShape::UNKNOWN)?;
-    cx.outputs([with_array(&handle, |array| {
+    cx.outputs([with_array(handle, |array| {
         array.list.require_dtype(cx.attr("dtype")?)?;
         array.list.shape = merge(&array.list.shape, &declared)?;
-        let values = integers("indices", &indices)?.map(|index| array.read(index));
-        let values = values.collect::<Result<Vec<_>>>()?;
+        let values = indices.map(|index| array.read(index)).collect::<Result<Vec<_>>>()?;
         let Some(first) = values.first() else { return array.no_rows(&declared) };
         merge(&declared, &PartialShape::known(first.shape()))?;
-        array.joined(values, 0, indices.len())
+        let count = values.len();
+        array.joined(values, 0, count)
     })?])
 }
 
@@ -242,6 +254,19 @@ fn scatter(cx: &mut Host) -> Result<Tensors> {
     with_array(&handle, |array| {
         array.list.require_dtype(value.dtype())?;
         integers("indices", &indices)?.zip(rows).try_for_each(|(at, row)| array.write(at, row?))
+    })?;
+    cx.outputs([flow])
+}
+
+fn unpack(cx: &mut Host) -> Result<Tensors> {
+    let [handle, value, flow] = cx.inputs()?;
+    let rows = rows(&value)?;
+    with_array(&handle, |array| {
+        array.list.require_dtype(value.dtype())?;
+        let (size, count) = (array.len(), rows.len());
+        let fits = size == count || (array.can_grow && size < count);
+        ensure!(fits, "the array has {size} elements, but the tensor has {count} rows");
+        (0..).zip(rows).try_for_each(|(at, row)| array.write(at, row?))
     })?;
     cx.outputs([flow])
 }

@@ -20,6 +20,10 @@ pub(super) const OPS: &[Op] = &[
     Op::built("RandomShuffle", |cx| {
         kernel(cx, |cx, reserve| cx.inputs().and_then(|[x]| samples::shuffled(reserve, &x)))
     }),
+    Op::host("NonDeterministicInts", |cx| {
+        let ([shape], dtype) = (cx.inputs()?, cx.attr_or("dtype", DType::I64)?);
+        cx.outputs([random::bits(Philox::from_entropy(), dtype, &shape_in("shape", &shape)?)?])
+    }),
     Op::built("Multinomial", |cx| kernel(cx, categories)),
     Op::built("RandomGamma", |cx| kernel(cx, gamma)),
     Op::built("RandomPoisson", |cx| kernel(cx, poisson)),
@@ -34,20 +38,31 @@ impl Resource for Sequence {
     const KIND: &str = "random sequence";
 }
 
-fn kernel(cx: &Setup, draw: fn(&mut Host, Reserve) -> Result<Tensor>) -> Result<Kernel> {
-    let (seed, seed2) = (cx.attr_or("seed", 0i64)?, cx.attr_or("seed2", 0i64)?);
-    let start = || match (seed, seed2) {
-        (0, 0) => Sequence(Philox::from_entropy().into()),
-        _ => Sequence(Philox::seeded(seed as u64, seed2 as u64).into()),
-    };
-    let handle = cx.resources.handle("", &format!("{}:{seed}:{seed2}", cx.name), start);
-    Ok(Box::new(move |cx| {
-        let reserve = |blocks| {
-            let mut next = Sequence::of(&handle)?.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let after = next.skipped(blocks);
-            Ok(std::mem::replace(&mut *next, after))
+/// The handle of a node's [`Sequence`].
+pub(super) struct NodeSequence(Tensor);
+
+impl NodeSequence {
+    pub fn of(cx: &Setup) -> Result<NodeSequence> {
+        let (seed, seed2) = (cx.attr_or("seed", 0i64)?, cx.attr_or("seed2", 0i64)?);
+        let start = || match (seed, seed2) {
+            (0, 0) => Sequence(Philox::from_entropy().into()),
+            _ => Sequence(Philox::seeded(seed as u64, seed2 as u64).into()),
         };
-        let samples = draw(cx, &reserve)?;
+        Ok(NodeSequence(cx.resources.handle("", &format!("{}:{seed}:{seed2}", cx.name), start)))
+    }
+
+    /// The generator for a run that will use at most this many blocks.
+    pub fn reserve(&self, blocks: u128) -> Result<Philox> {
+        let mut next = Sequence::of(&self.0)?.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let after = next.skipped(blocks);
+        Ok(std::mem::replace(&mut *next, after))
+    }
+}
+
+fn kernel(cx: &Setup, draw: fn(&mut Host, Reserve) -> Result<Tensor>) -> Result<Kernel> {
+    let sequence = NodeSequence::of(cx)?;
+    Ok(Box::new(move |cx| {
+        let samples = draw(cx, &|blocks| sequence.reserve(blocks))?;
         cx.outputs([samples])
     }))
 }

@@ -50,7 +50,7 @@ pub(super) const OPS: &[Op] = &[
     }),
 ];
 
-fn from_seed(seed: &Tensor) -> Result<Philox> {
+pub(super) fn from_seed(seed: &Tensor) -> Result<Philox> {
     ensure!(seed.shape() == [2], "seed must have shape [2], got {seed:?}");
     let words = Vec::from_iter(integers("seed", seed)?);
     Ok(Philox::scrambled(words[0] as u64, words[1] as u64))

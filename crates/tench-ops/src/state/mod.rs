@@ -1,5 +1,6 @@
 //! What a model keeps between calls.
 
+pub(crate) mod critical_section;
 mod resources;
 mod variable;
 

@@ -45,3 +45,14 @@ fn damaged_files_do_not_panic() {
         }
     }
 }
+
+#[test]
+fn a_progressive_jpeg_has_the_pixels_of_a_baseline_one() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for shape in [[1, 1, 3], [23, 40, 3], [9, 17, 1]] {
+        let pixels = Vec::from_iter((0..shape.iter().product()).map(|_: usize| random.u8(..)));
+        let image = [Tensor::from_slice(&shape, &pixels).unwrap()];
+        let decoded = |head| on_host("DecodeJpeg", &on_host(head, &image).unwrap()).unwrap();
+        assert_eq!(decoded("EncodeJpeg progressive=true"), decoded("EncodeJpeg"));
+    }
+}

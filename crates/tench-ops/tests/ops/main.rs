@@ -35,6 +35,7 @@ families! {
     moved_strings selections segments sparse ragged detections sequences
     fourier randoms matrices specials image_edits quantisation
     optimizers recurrent_cells
+    compositions candidates augmentations fractional_pools jpeg_files
 }
 
 fn compiled(backend: &Backend, program: Program, inputs: &[Tensor]) -> Result<Vec<Tensor>> {

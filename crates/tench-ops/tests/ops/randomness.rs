@@ -60,3 +60,13 @@ fn a_generator_advances_its_variable() {
     assert_eq!(counts, tensor("int64[5] 2 1 2 4 3"));
     assert_eq!(Variable::of(&handle).unwrap().read().unwrap(), tensor("int64[3] 263671 3 3"));
 }
+
+#[test]
+fn a_learning_sampler_favours_the_classes_that_it_has_seen() {
+    let head = "LearnedUnigramCandidateSampler num_true=1 num_sampled=8 unique=false range_max=11 \
+                seed=1 seed2=2";
+    let (model, seen) = (resources(), [tensor("int64[6,1] 3 3 3 3 3 9")]);
+    for wanted in ["5 5 6 9 6 3 3 9", "3 3 6 0 3 5 3 9", "3 9 3 3 7 3 5 9"] {
+        assert_eq!(run(&model, head, &seen), tensor(&format!("int64[8] {wanted}")));
+    }
+}

@@ -157,3 +157,106 @@ fn xla_slices_clamp_their_starts() {
         assert_eq!(floats(run("whole", [-4, 7])), [1.0, 2.0, 0.0, 4.0, 5.0, 6.0]);
     }
 }
+
+#[test]
+fn older_arrays_and_stacks_behave_as_the_newest() {
+    let graph = "
+        x = feed f32
+        n = feed i32
+        order = i32[2] 1 0
+        a = TensorArray n dtype=DT_FLOAT
+        filled = TensorArrayUnpack a x x
+        v1 = TensorArrayPack a filled dtype=DT_FLOAT
+        b = TensorArrayV2 n dtype=DT_FLOAT
+        spread = TensorArrayScatterV2 b order x x
+        size = TensorArraySizeV2 b spread
+        one = i32[] 1
+        v2 = TensorArrayReadV2 b one spread dtype=DT_FLOAT
+        stack = Stack elem_type=DT_FLOAT
+        pushed = StackPush stack x
+        popped = StackPop stack ^pushed
+        closed = StackClose stack ^popped
+        late = StackPush stack x ^closed";
+    for model in graphs(graph) {
+        let run = |name, n| fetch(&model, name, &[("x", vector(&[1.0, 2.0])), ("n", int(n))]);
+        assert_eq!(floats(run("v1", 2)), [1.0, 2.0]);
+        assert_fails(run("v1", 3), Code::InvalidArgument, &["3 elements", "2 rows"]);
+        assert_eq!((floats(run("v2", 2)), run("size", 2)), (vec![1.0], Ok(int(2))));
+        assert_eq!(floats(run("popped", 2)), [1.0, 2.0]);
+        assert_fails(run("late", 2), Code::InvalidArgument, &["closed"]);
+    }
+}
+
+#[test]
+fn a_stored_sparse_tensor_is_taken_once() {
+    let graph = "
+        indices = i64[3,2] 0 1 2 0 2 3
+        values = f32[3] 1 2 3
+        shape = i64[2] 3 4
+        order = i32[2] 2 0
+        handles = AddManySparseToTensorsMap indices values shape shared_name='map'
+        picked = Gather handles order
+        y = TakeManySparseFromTensorsMap picked dtype=DT_FLOAT shared_name='map'
+        again = TakeManySparseFromTensorsMap picked ^y dtype=DT_FLOAT shared_name='map'";
+    let model = graphs(graph).next().unwrap();
+    assert_eq!(fetch(&model, "y", &[]), Tensor::new(&[3, 2], &[0i64, 0, 0, 3, 1, 1]));
+    assert_eq!(floats(fetch(&model, "y:1", &[])), [2.0, 3.0, 1.0]);
+    assert_eq!(fetch(&model, "y:2", &[]), Tensor::new(&[2], &[2i64, 4]));
+    assert_fails(fetch(&model, "again", &[]), Code::InvalidArgument, &["handle"]);
+}
+
+#[test]
+fn the_gradient_of_packed_rows_is_their_values() {
+    let graph = "
+        x = feed f32
+        splits = i64[3] 0 1 3
+        shape = i32[1] 3
+        rows = RaggedTensorToVariant splits x batched_input=true
+        y = RaggedTensorToVariantGradient rows splits shape Tvalues=DT_FLOAT";
+    let (model, x) = (graphs(graph).next().unwrap(), vector(&[1.0, 2.0, 3.0]));
+    assert_eq!(fetch(&model, "y", &[("x", x.clone())]), Ok(x));
+}
+
+#[test]
+fn a_critical_section_admits_one_call_at_a_time() {
+    let graph = "
+        zero = f32[] 0
+        one = f32[] 1
+        v = VarHandleOp dtype=DT_FLOAT shared_name='v'
+        start = AssignVariableOp v zero
+        started = ReadVariableOp v ^start
+        mutex = MutexV2
+        lock = MutexLock mutex
+        old = ReadVariableOp v ^lock
+        slow = Lgamma one ^old
+        step = AddV2 slow one
+        new = AddV2 old step
+        write = AssignVariableOp v new
+        unlock = ConsumeMutexLock lock ^write
+        y = Identity new ^unlock
+        twice = MutexLock mutex ^lock
+        both = ConsumeMutexLock lock ^twice
+        stuck = Identity one ^both";
+    let model = graphs(graph).next().unwrap();
+    fetch(&model, "started", &[]).unwrap();
+    assert_fails(fetch(&model, "stuck", &[]), Code::FailedPrecondition, &["already holds"]);
+    let count = || (0..200).for_each(|_| drop(fetch(&model, "y", &[]).unwrap()));
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(count))));
+    assert_eq!(floats(fetch(&model, "y", &[])), [801.0]);
+}
+
+#[test]
+fn a_batched_function_is_a_call_and_print_hands_its_input_on() {
+    let negate = crate::support::function("negate", "x", "y = Neg x", "y:y:0");
+    let graph = "
+        x = feed f32
+        called = BatchFunction x f=@negate
+        y = Print called x first_n=0
+        text = string[] 'a'
+        wrong = PrintV2 text output_stream='nowhere'
+        z = Identity x ^wrong";
+    let model = crate::support::graphs_with(graph, &[negate]).next().unwrap();
+    let x = [("x", vector(&[1.0]))];
+    assert_eq!(floats(fetch(&model, "y", &x)), [-1.0]);
+    assert_fails(fetch(&model, "z", &x), Code::InvalidArgument, &["nowhere"]);
+}

@@ -3,10 +3,15 @@
 //! The standard leaves the rounding of the transform and the upsampling of colour open, so another
 //! decoder gives a model other pixels than those that it was tested on.
 
+mod blocks;
+mod codes;
 mod entropy;
 mod idct;
 mod markers;
 mod pixels;
+mod write;
+
+pub(super) use write::encode;
 
 use crate::prelude::*;
 

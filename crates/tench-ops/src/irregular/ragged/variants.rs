@@ -7,8 +7,11 @@ use tench_tensor::Object;
 use super::{Ragged, checked_splits, splits_of, uniform_levels};
 use crate::irregular::kit::*;
 
-pub(crate) const OPS: &[Op] =
-    &[Op::host("RaggedTensorToVariant", pack), Op::host("RaggedTensorFromVariant", unpack)];
+pub(crate) const OPS: &[Op] = &[
+    Op::host("RaggedTensorToVariant", pack),
+    Op::host("RaggedTensorFromVariant", unpack),
+    Op::host("RaggedTensorToVariantGradient", gradient),
+];
 
 fn pack(cx: &mut Host) -> Result<Tensors> {
     let mut x = Ragged::new(cx.all_inputs(), checked_splits)?;
@@ -70,6 +73,32 @@ fn unpack(cx: &mut Host) -> Result<Tensors> {
         }
     };
     whole.into_tensors(cx.attr_or("Tsplits", DType::I64)?)
+}
+
+/// The values of the packed gradients, end to end. A variant that holds none stands for zeros.
+fn gradient(cx: &mut Host) -> Result<Tensors> {
+    let ([packed, splits, shape], dtype) = (cx.inputs()?, cx.attr::<DType>("Tvalues")?);
+    ensure!(packed.dtype() == DType::Variant, "expected variants, got {packed:?}");
+    let shape = shape_of("dense_values_shape", &int_vector("dense_values_shape", &shape)?)?;
+    let (splits, mut parts) = (ints("row_splits", &splits)?, Vec::new());
+    for (row, object) in packed.objects().iter().enumerate() {
+        if let Some(Ragged { values, .. }) = object.downcast_ref() {
+            ensure!(values.dtype() == dtype, "expected {dtype} gradients, got {values:?}");
+            parts.push(values.clone());
+            continue;
+        }
+        let mut own = shape.clone();
+        if let (Some(&[start, end]), Some(rows)) = (splits.get(row..row + 2), own.first_mut()) {
+            ensure!(start <= end, "the row splits must be sorted");
+            *rows = end.abs_diff(start) as usize;
+        }
+        parts.push(Tensor::zeros(dtype, &own)?);
+    }
+    cx.outputs([match &parts[..] {
+        [] => Tensor::zeros(dtype, &shape)?,
+        [only] => only.clone(),
+        _ => joined(&parts)?.reshaped(&shape)?,
+    }])
 }
 
 /// The values end to end along their first `merged` axes, or along a new one if that is 0.

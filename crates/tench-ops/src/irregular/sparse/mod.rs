@@ -5,6 +5,7 @@ pub(super) mod empty_rows;
 pub(super) mod layout;
 pub(super) mod reductions;
 pub(super) mod serialized;
+pub(super) mod stored;
 
 use std::borrow::Cow;
 

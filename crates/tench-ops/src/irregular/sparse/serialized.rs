@@ -45,7 +45,13 @@ fn serialize(cx: &mut Host) -> Result<Tensors> {
 }
 
 fn serialize_rows(cx: &mut Host) -> Result<Tensors> {
-    let [indices, values, shape] = cx.inputs()?;
+    let parts = split_rows(cx.inputs()?)?;
+    let shape = [parts.len() / 3, 3];
+    packed(cx, parts, &shape)
+}
+
+/// The three tensors of each slice along the first axis.
+pub(super) fn split_rows([indices, values, shape]: [Tensor; 3]) -> Result<Vec<Tensor>> {
     let x = Sparse::new(&indices, &values, &shape)?.of_rank_from(2)?.ordered()?;
     let count = x.dense_shape()?[0];
     let rows = Vec::from_iter(x.all().map(|index| index[0] as usize));
@@ -55,21 +61,24 @@ fn serialize_rows(cx: &mut Host) -> Result<Tensors> {
         let inner = Vec::from_iter(entries.iter().flat_map(|&entry| &x.index(entry)[1..]).copied());
         parts.extend(assembled(&inner, take_elements(&values, entries)?, &x.shape[1..])?);
     }
-    packed(cx, parts, &[count, 3])
+    Ok(parts)
 }
 
-/// Stacks the tensors along new leading axes, in a shape that holds the largest.
 fn deserialize(cx: &mut Host) -> Result<Tensors> {
     let ([packed], dtype) = (cx.inputs()?, cx.attr::<DType>("dtype")?);
     let Some((3, leading)) = packed.shape().split_last().filter(|_| !packed.is_empty()) else {
         bail!(InvalidArgument, "expected at least one row of 3 parts, got {packed:?}");
     };
+    let parts = (0..packed.len()).map(|position| unpacked(&packed, position));
+    cx.outputs(stacked(&parts.collect::<Result<Vec<_>>>()?, leading, dtype)?)
+}
+
+/// Stacks the sparse tensors along new leading axes, in a shape that holds the largest.
+pub(super) fn stacked(parts: &[Tensor], leading: &[usize], dtype: DType) -> Result<[Tensor; 3]> {
     let (mut stacked, mut all_values, mut largest) = (Vec::new(), Vec::new(), None);
-    for row in 0..packed.len() / 3 {
-        let [indices, values, shape] = [0, 1, 2].map(|part| unpacked(&packed, 3 * row + part));
-        let (indices, values, shape) = (indices?, values?, shape?);
+    for (row, [indices, values, shape]) in parts.as_chunks().0.iter().enumerate() {
         ensure!(values.dtype() == dtype, "expected {dtype} values, got {values:?}");
-        let x = Sparse::new(&indices, &values, &shape)?;
+        let x = Sparse::new(indices, values, shape)?;
         let largest: &mut Vec<i64> = largest.get_or_insert_with(|| x.shape.to_vec());
         ensure!(largest.len() == x.rank, "the ranks {} and {} differ", largest.len(), x.rank);
         largest.iter_mut().zip(&*x.shape).for_each(|(most, &size)| *most = size.max(*most));
@@ -80,5 +89,5 @@ fn deserialize(cx: &mut Host) -> Result<Tensors> {
         all_values.push(values.clone());
     }
     let shape = leading.iter().map(|&size| size as i64).chain(largest.unwrap_or_default());
-    cx.outputs(assembled(&stacked, joined(&all_values)?, &Vec::from_iter(shape))?)
+    assembled(&stacked, joined(&all_values)?, &Vec::from_iter(shape))
 }

@@ -168,6 +168,11 @@ def retired_case(op: str, *inputs: Any, **attrs: float | bool) -> None:
         _write(op, arrays, attrs, [session.run("y:0")])
 
 
+def twin_case(op: str, *inputs: Any, answer: Any, **attrs: Any) -> None:
+    """Records an op that Python or the CPU lacks, with TensorFlow's answer for what it stands for."""
+    _write(op, [_array(x) for x in inputs], attrs, [_numpy(y) for y in tf.nest.flatten(answer)])
+
+
 def update_case(op: str, state: Sequence[Any], *inputs: Any, **attrs: Any) -> None:
     """Records a call whose first inputs are variables, with their new values as its outputs."""
     arrays = [_array(x) for x in (*state, *inputs)]
