@@ -11,13 +11,11 @@ use crate::plan::{Block, Loop, Slot, Step};
 impl Plan {
     pub(crate) fn repeat(&self, step: &Step, repeat: &Loop, frame: &mut Frame) -> Result<()> {
         self.gather(&step.inputs, frame)?;
-        // A list that dies here is then the loop's alone.
+        // What dies here is then the loop's alone, to change in place.
         for slot in &step.inputs {
-            frame.slots[slot.index()].take_if(|value| {
-                value.dtype() == DType::Variant
-                    && step.releases.contains(slot)
-                    && !step.captures.contains(slot)
-            });
+            if step.releases.contains(slot) && !step.captures.contains(slot) {
+                frame.slots[slot.index()] = None;
+            }
         }
         loop {
             store_inputs(repeat.state.iter().copied(), frame);

@@ -24,7 +24,7 @@ impl Weight {
 
 pub(crate) struct Weights {
     weights: Vec<Weight>,
-    ready: RwLock<Option<Arc<Ready>>>,
+    ready: Arc<RwLock<Option<Arc<Ready>>>>,
 }
 
 /// The weights at one moment.
@@ -39,7 +39,9 @@ pub(crate) struct Ready {
 impl Weights {
     /// No variable may appear twice.
     pub fn new(weights: Vec<Weight>) -> Weights {
-        Weights { weights, ready: RwLock::default() }
+        let all = Weights { weights, ready: Arc::default() };
+        all.variables().for_each(|(_, variable)| variable.note_cache(&all.ready));
+        all
     }
 
     fn variables(&self) -> impl Iterator<Item = (usize, &Variable)> {

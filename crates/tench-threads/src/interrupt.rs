@@ -22,6 +22,14 @@ struct State<Check: ?Sized> {
     check: Check,
 }
 
+struct Restore(Option<Interrupt>);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        CURRENT.set(self.0.take());
+    }
+}
+
 impl Interrupt {
     /// One that fires only on [`Interrupt::cancel`].
     pub fn new() -> Interrupt {
@@ -50,12 +58,6 @@ impl Interrupt {
 
     /// Runs `work`, and watches the calls that it makes on this thread. Watches may nest.
     pub fn watch<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Restore(Option<Interrupt>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.set(self.0.take());
-            }
-        }
         let outer = Restore(CURRENT.take());
         CURRENT.set(Some(match outer.0.clone() {
             Some(outer) if !Arc::ptr_eq(&outer.0, &self.0) => {
@@ -90,6 +92,12 @@ impl fmt::Debug for Interrupt {
 /// What watches this thread, for work that moves to another.
 pub fn current_interrupt() -> Option<Interrupt> {
     CURRENT.with_borrow(Clone::clone)
+}
+
+/// Runs work that must not be left half done, with nothing watching it.
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    let _outer = Restore(CURRENT.take());
+    work()
 }
 
 /// Fails if this thread's call should stop.

@@ -12,7 +12,7 @@ mod pool;
 mod share;
 
 pub use denormals::FlushDenormals;
-pub use interrupt::{Interrupt, current_interrupt, poll_interrupt};
+pub use interrupt::{Interrupt, current_interrupt, poll_interrupt, uninterrupted};
 pub use pool::{MAX_THREADS, Pool};
 
 /// The number of threads that can run at once, given CPU affinity and cgroup quotas.

@@ -1,7 +1,7 @@
 //! Variables.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 
 use tench_graph::PartialShape;
 use tench_tensor::{DType, Result, Tensor, ensure, error};
@@ -19,6 +19,21 @@ pub struct Variable {
     value: Mutex<Option<Tensor>>,
     version: AtomicU64,
     epoch: Arc<AtomicU64>,
+    caches: Mutex<Vec<Weak<dyn Cache>>>,
+}
+
+/// Something that keeps a variable's value only until the next assignment.
+trait Cache: Send + Sync {
+    fn clear(&self);
+}
+
+impl<T: Send + Sync> Cache for RwLock<Option<T>> {
+    /// Whoever is filling it may be waiting for the variable, so this never waits.
+    fn clear(&self) {
+        if let Ok(mut contents) = self.try_write() {
+            *contents = None;
+        }
+    }
 }
 
 impl Resource for Variable {
@@ -28,9 +43,9 @@ impl Resource for Variable {
 impl Variable {
     /// A variable with no value.
     pub fn new(resources: &Resources, name: &str, dtype: DType, shape: PartialShape) -> Variable {
-        let epoch = resources.epoch.clone();
-        let (value, version) = Default::default();
-        Variable { name: name.to_owned(), dtype, shape, is_anonymous: false, value, version, epoch }
+        let (name, epoch) = (name.to_owned(), resources.epoch.clone());
+        let (value, version, caches) = Default::default();
+        Variable { name, dtype, shape, is_anonymous: false, value, version, epoch, caches }
     }
 
     pub fn anonymous(self) -> Variable {
@@ -62,6 +77,15 @@ impl Variable {
     pub fn read(&self) -> Result<Tensor> {
         self.lock().value().cloned()
     }
+
+    /// Has `cache` emptied when it stands in the way of an update in place.
+    pub fn note_cache<T: Send + Sync + 'static>(&self, cache: &Arc<RwLock<Option<T>>>) {
+        let mut caches = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
+        if caches.len() == caches.capacity() {
+            caches.retain(|cache| cache.strong_count() > 0);
+        }
+        caches.push(Arc::downgrade(cache) as Weak<dyn Cache>);
+    }
 }
 
 pub struct LockedVariable<'a> {
@@ -79,6 +103,16 @@ impl LockedVariable<'_> {
 
     pub fn get(&self) -> Option<&Tensor> {
         self.value.as_ref()
+    }
+
+    /// Lets go of the value, so that `read`, which is a clone of it, can change in place unless some
+    /// other reader has it too. A value must be stored again before the lock ends.
+    pub fn give_up(&mut self, read: &mut Tensor) {
+        self.replace(None);
+        if read.unique_bytes_mut().is_none() {
+            let caches = self.variable.caches.lock().unwrap_or_else(PoisonError::into_inner);
+            caches.iter().filter_map(Weak::upgrade).for_each(|cache| cache.clear());
+        }
     }
 
     /// Stores a value, which must not be foreign memory, or none. Gives the old one.

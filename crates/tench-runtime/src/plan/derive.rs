@@ -1,6 +1,6 @@
 //! Takes the nodes that need no input of the call out of their blocks.
 
-use std::sync::RwLock;
+use std::sync::Arc;
 
 use tench_ops::Access;
 
@@ -36,8 +36,12 @@ impl Extractor<'_> {
             for slot in &results {
                 self.homes[slot.index()] = Home::Derived(self.derived.len());
             }
+            let cache = Arc::default();
+            for variable in step.inputs.iter().filter_map(|at| self.homes[at.index()].variable()) {
+                variable.note_cache(&cache);
+            }
             let block = Block { steps: vec![step], releases: results.clone(), results };
-            self.derived.push(Derived { block, cache: RwLock::default() });
+            self.derived.push(Derived { block, cache });
             self.depths.push(depth);
         }
     }

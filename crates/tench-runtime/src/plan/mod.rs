@@ -51,8 +51,10 @@ pub(crate) struct Derived {
     /// Its one step, for when the value itself is needed.
     pub block: Block,
     /// The block's results, and the variables' epoch at which they were computed.
-    pub cache: RwLock<Option<(u64, Vec<Tensor>)>>,
+    pub cache: Arc<RwLock<Option<Computed>>>,
 }
+
+type Computed = (u64, Vec<Tensor>);
 
 #[derive(Default)]
 pub(crate) struct Block {

@@ -7,7 +7,7 @@ use std::sync::PoisonError;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use tench_graph::PartialShape;
-use tench_ir::{Builder, Checkpoint, Expr, Value};
+use tench_ir::{Builder, Checkpoint, Expr, Op, Value};
 use tench_ops::{Access, Lowered, Lowering, Outputs, Resource, Stop, Trace, Traced, Variable};
 use tench_tensor::{Shape, Tensor, bail};
 
@@ -121,6 +121,10 @@ impl<'a> Tracer<'a> {
     }
 
     pub fn lower_outermost(&self, step: &Step) -> Lowered<()> {
+        // What is assigned before a loop stands even if the loop is cancelled.
+        if self.follows_assignment.get() && matches!(step.action, Action::While(_)) {
+            return Err(Stop::NeedsValue);
+        }
         self.retries_left.set(MAX_RETRIES);
         self.lower(step)?;
         self.is_first_step.set(false);
@@ -157,13 +161,25 @@ impl<'a> Tracer<'a> {
     fn outputs_of(&self, step: &Step) -> Lowered<Outputs> {
         match &step.action {
             Action::Op { op, .. } => match op.lower.filter(|_| !step.needs_host) {
-                Some(lower) => lower(&Lowering::new(&step.node, self.builder, &At(self, step))),
+                Some(lower) => self.unless_check_is_late(|| {
+                    lower(&Lowering::new(&step.node, self.builder, &At(self, step)))
+                }),
                 None => Err(Stop::Host),
             },
             Action::While(repeat) => self.lower_loop(step, repeat),
             Action::Choose { is_if, branches } => self.lower_choice(step, *is_if, branches),
             _ => Err(Stop::Host),
         }
+    }
+
+    /// A segment that fails assigns nothing. So that earlier writes stand, as in TensorFlow, a check
+    /// that follows one starts a new segment, and a loop or a branch with both runs on the host.
+    fn unless_check_is_late(&self, lower: impl FnOnce() -> Lowered<Outputs>) -> Lowered<Outputs> {
+        let (b, is_late) = (self.builder, !self.state.borrow().assigned.is_empty());
+        let first = b.node_count();
+        let outputs = lower()?;
+        let mut nodes = (first..b.node_count()).map(|node| b.expr(Value(node as u32)));
+        if is_late && nodes.any(may_fail) { Err(Stop::NeedsValue) } else { Ok(outputs) }
     }
 
     pub fn value(&self, slot: Slot) -> Lowered<Traced> {
@@ -279,6 +295,17 @@ impl<'a> Tracer<'a> {
         let number = self.variable_number(identity, slot);
         self.state.borrow_mut().assigned.insert(number, value);
         Ok(())
+    }
+}
+
+fn may_fail(expr: Expr) -> bool {
+    let (b, known) = (expr.builder(), || expr.arg(0).known_dims());
+    match &expr.node().op {
+        Op::Check { .. } => known().is_none_or(|all| all.iter().any(|holds| !holds.is(1))),
+        Op::CheckRange { limit, .. } => known().is_none_or(|all| {
+            !all.iter().all(|at| b.proves_at_most(0, at) && b.proves_at_most(at + 1, limit))
+        }),
+        _ => false,
     }
 }
 

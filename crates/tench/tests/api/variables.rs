@@ -35,13 +35,13 @@ fn a_value_that_was_read_never_changes() {
 }
 
 #[test]
-fn a_segment_that_fails_writes_nothing() {
+fn a_write_before_a_bad_index_has_happened() {
     for model in models("stateful") {
         let pick =
             |at| call(&model, "add_then_pick", &[("x", vector(&[1.0; 2])), ("index", int(at))]);
         assert_fails(pick(2), Code::InvalidArgument, &["Gather"]);
-        assert_eq!(value(&model), [1.0, 2.0]);
-        assert_eq!(floats(pick(1)), [3.0]);
+        assert_eq!(value(&model), [2.0, 3.0]);
+        assert_eq!(floats(pick(1)), [4.0]);
     }
 }
 
