@@ -131,6 +131,17 @@ pub enum Op {
         windows: Vec<Window>,
         groups: usize,
     },
+    /// `(image [N, spatial.., C], gradient [N, positions.., F])` gives `[taps.., C, F]`, in `f32`: the
+    /// gradient of a `Conv` in one group for its filter. Every window lies inside the image.
+    Correlate {
+        strides: Vec<usize>,
+        dilations: Vec<usize>,
+    },
+    /// `f32` `[rows, samples]` gives `[2, rows, length / 2 + 1]`: the real and the imaginary parts of
+    /// each row's Fourier transform, with zeros after the samples. See [`Op::is_fourier_length`].
+    RealFourier {
+        length: usize,
+    },
 
     // Effects. They give no value, keep their order, and stay in their block.
     /// Fails the call unless every element of the bool operand is true.
@@ -195,12 +206,19 @@ impl Op {
             Op::Pool { .. } => "pool",
             Op::Dot => "dot",
             Op::Conv { .. } => "conv",
+            Op::Correlate { .. } => "correlate",
+            Op::RealFourier { .. } => "real_fourier",
             Op::Check { .. } => "check",
             Op::CheckRange { .. } => "check_range",
             Op::While { .. } => "while",
             Op::Case { .. } => "case",
             Op::Result(_) => "result",
         }
+    }
+
+    /// Whether `RealFourier` takes this length. Longer signals are better done one at a time.
+    pub fn is_fourier_length(length: usize) -> bool {
+        length.is_power_of_two() && (32..=2048).contains(&length)
     }
 
     /// A loop's condition and body, or a case's branches.

@@ -48,4 +48,6 @@ stored!(enum Op {
     30 While { state, condition, body },
     31 Case { branches },
     32 Result(number),
+    33 Correlate { strides, dilations },
+    34 RealFourier { length },
 });

@@ -292,6 +292,26 @@ impl Typing<'_> {
                     && per_group(x).and(per_group(dims)).is_some()
                     && filter.dims.iter().cloned().eq(sizes.chain(features))
             }
+            (Op::Correlate { strides, dilations }, [gradient]) => {
+                let (spatial, positions) = (strides.len(), &gradient.dims);
+                let lies_inside = |axis: usize| {
+                    let reach = (&positions[axis + 1] - 1) * strides[axis]
+                        + (&dims[axis] - 1) * dilations[axis];
+                    self.example(&positions[axis + 1]) == 0
+                        || self.example(&reach) < self.example(&x[axis + 1])
+                };
+                [*dtype, gradient.dtype] == [DType::F32; 2]
+                    && [rank, positions.len(), dims.len(), dilations.len() + 2] == [spatial + 2; 4]
+                    && x[0] == positions[0]
+                    && dims[spatial..] == [x[spatial + 1].clone(), positions[spatial + 1].clone()]
+                    && dims.iter().all(|size| size.as_const().is_some())
+                    && (0..spatial).all(lies_inside)
+            }
+            (&Op::RealFourier { length }, []) => {
+                (*dtype == DType::F32 && rank == 2 && Op::is_fourier_length(length))
+                    && x[1].as_usize().is_some_and(|samples| samples <= length)
+                    && *dims == [2.into(), x[0].clone(), (length / 2 + 1).into()]
+            }
             _ => false,
         }
     }

@@ -130,6 +130,62 @@ impl<'b> Expr<'b> {
         })
     }
 
+    /// The gradient for the filter of a convolution in one group over this `f32` image, given
+    /// `gradient` for its result. Pins the channels of both.
+    pub fn correlate(self, gradient: Self, windows: &[Window]) -> Self {
+        let (b, last) = (self.builder, windows.len() + 1);
+        self.attempt(last + 1, || {
+            self.expect_dtype("the image", &[DType::F32])?;
+            self.expect_same_dtype(gradient)?;
+            ensure!(gradient.rank() == last + 1, "the gradient must have rank {}", last + 1);
+            let mut gradient_dims = self.window_positions(windows, &gradient.dims()[1..last])?;
+            gradient_dims.push(b.pin(gradient.dim(last)).into());
+            ensure!(b.unify(gradient.dim(0), self.dim(0)), "the gradient is for another batch");
+            let image =
+                self.retyped(&[&self.dims()[..last], &[b.pin(self.dim(last)).into()]].concat());
+            let mut dims = Vec::from_iter(windows.iter().map(|window| Dim::from(window.size)));
+            dims.extend([image.dim(last), gradient_dims[last].clone()]);
+            let op = Op::Correlate {
+                strides: windows.iter().map(|window| window.stride).collect(),
+                dilations: windows.iter().map(|window| window.dilation).collect(),
+            };
+            let padded = image.padded_for(windows, &gradient_dims[1..last]);
+            Ok(padded.derive(op, &[gradient.retyped(&gradient_dims)], dims))
+        })
+    }
+
+    /// `[N, spatial.., C]`, with zeros wherever windows at `positions` places reach outside it.
+    pub fn padded_for(self, windows: &[Window], positions: &[Dim]) -> Self {
+        let (mut before, mut after) = (vec![Dim::ZERO; self.rank()], vec![Dim::ZERO; self.rank()]);
+        for (axis, (window, count)) in (1..).zip(windows.iter().zip(positions)) {
+            let reach =
+                (count - 1) * window.stride + Dim::from(window.size - 1) * window.dilation + 1;
+            before[axis] = window.pad_before.clone();
+            after[axis] = (reach - &before[axis] - self.dim(axis)).max(0);
+        }
+        self.pad(0, &before, &after)
+    }
+
+    /// The real and the imaginary parts of the transform of each `f32` row, with zeros up to `length`.
+    pub fn real_fourier(self, length: usize) -> [Self; 2] {
+        let b = self.builder;
+        let parts = self.attempt(self.rank() + 1, || {
+            self.expect_dtype("the signal", &[DType::F32])?;
+            let mut dims = self.dims();
+            let samples = dims.pop().map(|samples| b.pin(samples) as usize);
+            let samples = samples.filter(|&count| count <= length && Op::is_fourier_length(length));
+            let Some(samples) = samples else {
+                tench_tensor::bail!(Internal, "no transform of length {length} suits the signal");
+            };
+            let (rows, frequencies) = (Dim::product(&dims), Dim::from(length / 2 + 1));
+            let signals = self.reshape(&[rows.clone(), samples.into()]);
+            let flat = [2.into(), rows, frequencies.clone()];
+            let spectra = signals.derive(Op::RealFourier { length }, &[], flat);
+            Ok(spectra.reshape(&[&[2.into()], &dims[..], &[frequencies]].concat()))
+        });
+        [0, 1].map(|part: usize| parts.slice_axis(0, part, 1).squeeze(&[0]))
+    }
+
     /// Checks the windows, and gives `[N, positions..]`.
     fn window_positions(self, windows: &[Window], positions: &[Dim]) -> Result<Vec<Dim>> {
         let (b, rank) = (self.builder, windows.len() + 2);

@@ -134,6 +134,10 @@ fn compute(node: &Node, args: &[Tensor], bindings: &[i64]) -> Result<Tensor> {
         Op::Conv { windows, groups } => {
             reductions::conv(&args[0], &args[1], shape, windows, *groups, bindings)
         }
+        Op::Correlate { strides, dilations } => {
+            reductions::correlate(&args[0], &args[1], shape, [strides, dilations])
+        }
+        Op::RealFourier { length } => reductions::real_fourier(&args[0], *length),
         Op::Check { code, message } => match args[0].bytes().contains(&0) {
             true => Err(Error::new(*code, &**message)),
             false => Tensor::zeros(dtype, shape),

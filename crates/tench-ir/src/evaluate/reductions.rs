@@ -168,3 +168,36 @@ pub(super) fn conv(
     let filter = transpose(&filter.clone().reshaped(&[depth, groups, filters])?, &[1, 0, 2])?;
     transpose(&dot(&patches, &filter)?, &[1, 0, 2])?.reshaped(shape)
 }
+
+pub(super) fn correlate(
+    image: &Tensor,
+    gradient: &Tensor,
+    shape: &[usize],
+    [strides, dilations]: [&[usize]; 2],
+) -> Result<Tensor> {
+    let window =
+        |((&size, &stride), &dilation)| Window { size, stride, dilation, pad_before: 0.into() };
+    let windows = Vec::from_iter(shape.iter().zip(strides).zip(dilations).map(window));
+    let sliding = Sliding::new(image, gradient.shape(), &windows, &[]);
+    let (channels, features) = (shape[windows.len()], shape[windows.len() + 1]);
+    let places = sliding.position_count();
+    let patches = remap(image, &[sliding.tap_count() * channels, places], &[], &|at| {
+        sliding.locate(at[1], at[0] / channels, at[0] % channels)
+    })?;
+    dot(&patches, &gradient.clone().reshaped(&[places, features])?)?.reshaped(shape)
+}
+
+pub(super) fn real_fourier(signals: &Tensor, length: usize) -> Result<Tensor> {
+    let (samples, frequencies) = (signals.shape()[1], length / 2 + 1);
+    let mut waves = Vec::with_capacity(samples * 2 * frequencies);
+    for sample in 0..samples {
+        let turns = |frequency| (sample * frequency % length) as f64 / length as f64;
+        for wave in [f64::cos, f64::sin] {
+            waves.extend((0..frequencies).map(|k| wave(-std::f64::consts::TAU * turns(k))));
+        }
+    }
+    let spectra =
+        dot(&widened(signals)?, &Tensor::from_slice(&[samples, 2 * frequencies], &waves)?)?;
+    let spectra = spectra.reshaped(&[signals.shape()[0], 2, frequencies])?;
+    convert(&transpose(&spectra, &[1, 0, 2])?, DType::F32)
+}

@@ -336,6 +336,11 @@ impl<'t> Parser<'t> {
             "pool" => Op::Pool { op: op(at)?, windows: windows(at)? },
             "dot" => Op::Dot,
             "conv" => Op::Conv { windows: windows(at)?, groups: at.key("groups")?.number()? },
+            "correlate" => Op::Correlate {
+                strides: counts(at, "strides")?,
+                dilations: counts(at, "dilations")?,
+            },
+            "real_fourier" => Op::RealFourier { length: at.key("length")?.number()? },
             "check" => Op::Check {
                 code: at
                     .key("code")?

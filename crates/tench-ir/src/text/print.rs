@@ -64,6 +64,10 @@ fn write_attributes(f: &mut Formatter, op: &Op) -> fmt::Result {
         Op::Conv { windows, groups } => {
             write_windows(f, windows).and(write!(f, " groups={groups}"))
         }
+        Op::Correlate { strides, dilations } => {
+            write!(f, " strides={strides:?} dilations={dilations:?}")
+        }
+        Op::RealFourier { length } => write!(f, " length={length}"),
         Op::Check { code, message } => write!(f, " code={code} message={}", quoted(message)),
         Op::CheckRange { name, limit } => write!(f, " name={} limit={limit}", quoted(name)),
         Op::Result(index) => write!(f, " index={index}"),
