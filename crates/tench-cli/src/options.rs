@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use tench::{LoadOptions, Model, Result, Signature, Tensor, TensorSpec};
+use tench::{CompileMode, LoadOptions, Model, Result, Signature, Tensor, TensorSpec};
 use tench_tensor::{bail, ensure};
 use tench_values::files::{self, Target};
 
@@ -26,6 +26,10 @@ pub struct ModelOptions {
     #[arg(long, value_name = "N", display_order = 101)]
     threads: Option<NonZeroUsize>,
 
+    /// When to compile for a call that no program fits: strict, lazy or background
+    #[arg(long, value_name = "MODE", default_value_t, display_order = 102)]
+    compile: CompileMode,
+
     /// Let the model's ops read and write this file or folder, beside its own folder; repeat it
     #[arg(long, value_name = "PATH", display_order = 111)]
     allow_path: Vec<PathBuf>,
@@ -33,7 +37,7 @@ pub struct ModelOptions {
 
 impl ModelOptions {
     pub fn load_options(&self) -> LoadOptions {
-        let mut options = LoadOptions::new();
+        let mut options = LoadOptions::new().compile_mode(self.compile);
         if !self.tags.is_empty() {
             options = options.tags(&self.tags);
         }

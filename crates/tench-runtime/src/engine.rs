@@ -1,7 +1,7 @@
 //! What the plans of one model share.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use tench_compiler::{Backend, Executable, Isa};
@@ -10,10 +10,15 @@ use tench_ops::{FileReader, Resources};
 use tench_tensor::Result;
 use tench_threads::Pool;
 
+use crate::cache::{Background, CompileMode};
+
 pub struct Engine {
     pub(crate) resources: Resources,
     pub(crate) pool: Arc<Pool>,
-    backend: Backend,
+    pub(crate) backend: Backend,
+    pub(crate) background: Arc<Background>,
+    /// Unset while the model is being set up, which is always strict.
+    compile_mode: OnceLock<CompileMode>,
     compilations: AtomicUsize,
     compile_nanos: AtomicU64,
 }
@@ -25,6 +30,8 @@ impl Engine {
             resources: Resources::new(files),
             backend: Backend::new(isa, pool.clone())?,
             pool,
+            background: Arc::default(),
+            compile_mode: OnceLock::new(),
             compilations: AtomicUsize::new(0),
             compile_nanos: AtomicU64::new(0),
         })
@@ -32,6 +39,19 @@ impl Engine {
 
     pub fn threads(&self) -> usize {
         self.pool.threads()
+    }
+
+    /// Only the first call counts.
+    pub fn set_compile_mode(&self, mode: CompileMode) {
+        _ = self.compile_mode.set(mode);
+    }
+
+    pub(crate) fn compile_mode(&self) -> CompileMode {
+        self.compile_mode.get().copied().unwrap_or_default()
+    }
+
+    pub fn wait_for_compilations(&self) {
+        self.background.wait();
     }
 
     pub fn compilations(&self) -> usize {

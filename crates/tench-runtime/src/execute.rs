@@ -12,13 +12,9 @@ use crate::Plan;
 use crate::control::{missing_output, require_live};
 use crate::frame::Frame;
 use crate::plan::{Action, Block, Derived, Home, Slot, Step};
-use crate::trace::{Outcome, trace};
 
 /// The outputs of a call.
 pub type Results = SmallVec<[Tensor; 4]>;
-
-/// A fresh variant fails to bind only if another call has just reshaped one of its variables.
-const MAX_TRACES: usize = 64;
 
 impl Plan {
     /// Runs the plan on the inputs that `feed` puts in place. It must give all of them.
@@ -95,42 +91,16 @@ impl Plan {
             frame.release(&step.releases);
             return Ok(position + 1);
         }
-        let mut traces = 0;
-        while !step.site.is_on_host() {
-            let variants = step.site.variants();
-            for variant in variants.iter().flat_map(|all| all.iter()) {
-                if variant.try_run(self, frame)? {
-                    return Ok(variant.end);
-                }
-            }
-            let Some(claim) = step.site.claim(&variants) else { continue };
-            traces += 1;
-            if traces > MAX_TRACES {
-                bail!(Aborted, "{}: its variables keep changing shape", step.node);
-            }
-            match self.engine.timed(|| trace(self, &frame.slots, steps, position))? {
-                Outcome::Variant(variant) => step.site.add(variant),
-                Outcome::Host => {}
-                Outcome::Faulty { before, at, error } => {
-                    drop(claim);
-                    if !before.map_or(Ok(true), |variant| variant.try_run(self, frame))? {
-                        continue;
-                    }
-                    if steps[at].op().is_some() {
-                        return Err(error);
-                    }
-                    // The fault is in a loop or a branch, and counts only if the call gets there.
-                    self.host_step(&steps[at], frame)?;
-                    steps[at].site.move_to_host();
-                    return Ok(at + 1);
-                }
-            }
+        if !step.site.is_on_host()
+            && let Some(end) = self.run_segment(steps, position, frame)?
+        {
+            return Ok(end);
         }
         self.host_step(step, frame)?;
         Ok(position + 1)
     }
 
-    fn host_step(&self, step: &Step, frame: &mut Frame) -> Result<()> {
+    pub(crate) fn host_step(&self, step: &Step, frame: &mut Frame) -> Result<()> {
         let Some(recorder) = Recorder::current() else { return self.act(step, frame) };
         let inputs = step.inputs.iter().filter_map(|slot| frame.slots[slot.index()].as_ref());
         let types: SmallVec<[(DType, Shape); 4]> =

@@ -16,13 +16,22 @@ pub(crate) struct Frame {
     /// The results of the segment that is running. Empty between steps.
     pub results: Vec<Option<Tensor>>,
     pub spares: Spares,
+    /// Whether a segment around the running block is being run op by op.
+    pub is_interpreting: bool,
     input_count: usize,
 }
 
 impl Frame {
     pub fn new(slot_count: usize, input_count: usize) -> Frame {
-        let (inputs, results, spares) = Default::default();
-        Frame { slots: vec![None; slot_count], inputs, results, spares, input_count }
+        let (inputs, results, spares, is_interpreting) = Default::default();
+        Frame {
+            slots: vec![None; slot_count],
+            inputs,
+            results,
+            spares,
+            is_interpreting,
+            input_count,
+        }
     }
 
     pub fn is_open(&self, gate: Option<Slot>) -> bool {

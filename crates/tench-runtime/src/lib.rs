@@ -1,6 +1,7 @@
 //! Runs graphs: compiled segments where their ops lower, and host steps between them.
 #![forbid(unsafe_code)]
 
+mod cache;
 mod control;
 mod engine;
 mod execute;
@@ -14,6 +15,7 @@ mod variables;
 mod variant;
 mod weights;
 
+pub use cache::{CompileMode, CompileStats};
 pub use engine::Engine;
 pub use execute::Results;
 pub use plan::{Explanation, MissingOp, MissingOps, Obstacle, Part, Plan, Work};

@@ -167,6 +167,11 @@ impl Model {
     pub fn compile_time(&self) -> Duration {
         self.0.loaded.engine.compile_time()
     }
+
+    /// Returns once nothing is being compiled in the [background](crate::CompileMode::Background).
+    pub fn wait_for_compilations(&self) {
+        self.0.loaded.engine.wait_for_compilations();
+    }
 }
 
 impl fmt::Debug for Model {

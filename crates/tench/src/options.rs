@@ -7,7 +7,7 @@ use std::str::FromStr;
 use tench_tensor::{bail, ensure};
 use tench_threads::MAX_THREADS;
 
-use crate::{Description, Error, Model, Result};
+use crate::{CompileMode, Description, Error, Model, Result};
 
 /// A code path. It displays and parses as `portable`, `avx2` or `avx512`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,6 +70,7 @@ pub struct LoadOptions {
     threads: Option<usize>,
     tags: Vec<String>,
     isa: Option<Isa>,
+    compile_mode: CompileMode,
     allowed_paths: Vec<PathBuf>,
 }
 
@@ -93,6 +94,11 @@ impl LoadOptions {
     /// The code path. By default, the one that `TENCH_ISA` names, or else the widest that the CPU has.
     pub fn isa(self, isa: Isa) -> LoadOptions {
         LoadOptions { isa: Some(isa), ..self }
+    }
+
+    /// What a call does when no compiled program fits it. By default, it waits for one.
+    pub fn compile_mode(self, compile_mode: CompileMode) -> LoadOptions {
+        LoadOptions { compile_mode, ..self }
     }
 
     /// Lets the model's ops read and write this file, or all that lies in this folder. By default
@@ -145,6 +151,8 @@ impl LoadOptions {
             Some(isa) => bail!(FailedPrecondition, "this CPU cannot run the {isa} path"),
             None => Isa::from_internal(tench_compiler::Isa::from_env()?),
         };
-        Model::start(source, isa, threads)
+        let model = Model::start(source, isa, threads)?;
+        model.0.loaded.engine.set_compile_mode(self.compile_mode);
+        Ok(model)
     }
 }

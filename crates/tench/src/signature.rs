@@ -1,6 +1,7 @@
 //! Calls.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
@@ -10,7 +11,7 @@ use tench_tensor::{Shape, bail, ensure, error};
 
 use crate::components::dense_tensors;
 use crate::model::Loaded;
-use crate::{Error, Outputs, Result, Tensor, TensorSpec, quoted};
+use crate::{CompileStats, Error, Outputs, Result, Tensor, TensorSpec, quoted};
 
 /// A function of a model, with named inputs and outputs. A clone is cheap, and keeps the model alive.
 ///
@@ -28,6 +29,7 @@ struct Function {
     outputs: Arc<[TensorSpec]>,
     /// Made by the first call, so that an unused signature costs nothing and breaks nothing.
     plan: OnceLock<Result<Plan>>,
+    calls: AtomicU64,
 }
 
 /// The inputs of one call, by position.
@@ -42,6 +44,7 @@ impl Signature {
             inputs: TensorSpec::of_signature(&definition.inputs),
             outputs: TensorSpec::of_signature(&definition.outputs).into(),
             plan: OnceLock::new(),
+            calls: AtomicU64::new(0),
         }))
     }
 
@@ -50,8 +53,8 @@ impl Signature {
         let inputs = TensorSpec::of_graph(graph, feeds)?;
         let outputs = TensorSpec::of_graph(graph, fetches)?.into();
         let plan = Ok(model.plan(&graph.prune(feeds, fetches, &[])?, &inputs)?).into();
-        let (model, name) = (model.clone(), String::new());
-        Ok(Signature(Arc::new(Function { model, name, inputs, outputs, plan })))
+        let (model, name, calls) = (model.clone(), String::new(), AtomicU64::new(0));
+        Ok(Signature(Arc::new(Function { model, name, inputs, outputs, plan, calls })))
     }
 
     /// Its name in the model. Empty for a [`Model::subgraph`](crate::Model::subgraph).
@@ -106,6 +109,15 @@ impl Signature {
         })
     }
 
+    /// What its calls have compiled. Fails with `NOT_FOUND` until it has been called.
+    pub fn compile_stats(&self) -> Result<CompileStats> {
+        match self.0.calls.load(Relaxed) {
+            0 if self.name().is_empty() => bail!(NotFound, "the subgraph has not been called"),
+            0 => bail!(NotFound, "signature '{}' has not been called", self.name()),
+            calls => Ok(self.plan()?.compile_stats(calls)),
+        }
+    }
+
     fn run(&self, place: &mut dyn FnMut(&mut Slots) -> Result<()>) -> Result<Outputs> {
         let mut contradictions = SmallVec::<[(&TensorSpec, Shape); 2]>::new();
         let results = self.plan()?.call(|slots| {
@@ -116,6 +128,7 @@ impl Signature {
                     contradictions.push((spec, Shape::from_slice(shape)));
                 }
             }
+            self.0.calls.fetch_add(1, Relaxed);
             Ok(())
         });
         let tensors = results.map_err(|error| {

@@ -1,27 +1,26 @@
-//! Finds how far a segment reaches, and makes its variant.
+//! Finds how far a segment reaches, and drafts its variant.
 
 mod control;
+mod draft;
 mod segment;
 mod tracer;
-
-use std::sync::Arc;
 
 use tench_ops::{Access, Stop};
 use tench_tensor::{Error, Result, Tensor, error};
 
 use crate::Plan;
 use crate::plan::{Action, Step};
-use crate::variant::Variant;
+pub(crate) use draft::Draft;
 use segment::Attempt;
 
 pub(crate) enum Outcome {
-    Variant(Arc<Variant>),
+    Draft(Draft),
     /// The first step is now marked to run on the host.
     Host,
     /// Step `at` does not lower for this call. What comes `before` it must still run, but is not
     /// kept: it would split the segment for the good calls too.
     Faulty {
-        before: Option<Arc<Variant>>,
+        before: Option<Draft>,
         at: usize,
         error: Error,
     },
@@ -35,12 +34,12 @@ pub(crate) fn trace(
     start: usize,
 ) -> Result<Outcome> {
     let (mut limit, mut fault) = (steps.len(), None);
-    let variant = loop {
+    let draft = loop {
         if limit == start || steps[start].site.is_on_host() {
             break None;
         }
         let (at, stop) = match segment::attempt(plan, slots, &steps[..limit], start)? {
-            Attempt::Whole(variant) => break Some(variant),
+            Attempt::Whole(draft) => break Some(draft),
             Attempt::Stopped { at, stop } => (at, stop),
         };
         let step = &steps[at];
@@ -50,9 +49,7 @@ pub(crate) fn trace(
         let error = match stop {
             Stop::NeedsValue if limit > start => continue,
             Stop::Error(error) => error,
-            _ if matches!(step.action, Action::Op { kernel: None, .. }) => {
-                error!(Unimplemented, "{}: tench cannot run it on {}", step.node, dtypes(step))
-            }
+            _ if lacks_kernel(step) => unimplemented(step),
             _ => {
                 steps[limit..=at].iter().for_each(|step| step.site.move_to_host());
                 continue;
@@ -64,13 +61,35 @@ pub(crate) fn trace(
         }
         (limit, fault) = (at, Some(error));
     };
-    Ok(match (variant, fault) {
-        (before, Some(error)) if before.as_ref().map_or(start, |before| before.end) == limit => {
+    Ok(match (draft, fault) {
+        (before, Some(error)) if before.as_ref().map_or(start, |before| before.0.end) == limit => {
             Outcome::Faulty { before, at: limit, error }
         }
-        (Some(variant), _) => Outcome::Variant(variant),
+        (Some(draft), _) => Outcome::Draft(draft),
         (None, _) => Outcome::Host,
     })
+}
+
+/// Traces the last of `steps` by itself, and marks no step. `None` if it is then for the host.
+pub(crate) fn trace_alone(
+    plan: &Plan,
+    slots: &[Option<Tensor>],
+    steps: &[Step],
+) -> Result<Option<Draft>> {
+    match segment::attempt(plan, slots, steps, steps.len() - 1)? {
+        Attempt::Whole(draft) => Ok(Some(draft)),
+        Attempt::Stopped { stop: Stop::Error(error), .. } => Err(error),
+        Attempt::Stopped { at, .. } if lacks_kernel(&steps[at]) => Err(unimplemented(&steps[at])),
+        Attempt::Stopped { .. } => Ok(None),
+    }
+}
+
+fn lacks_kernel(step: &Step) -> bool {
+    matches!(step.action, Action::Op { kernel: None, .. })
+}
+
+fn unimplemented(step: &Step) -> Error {
+    error!(Unimplemented, "{}: tench cannot run it on {}", step.node, dtypes(step))
 }
 
 fn dtypes(step: &Step) -> String {

@@ -1,6 +1,6 @@
 //! Lowers a run of steps, and wires the program to the frame.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::PoisonError;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tench_graph::PartialShape;
@@ -8,6 +8,7 @@ use tench_ir::{Builder, Op, Value};
 use tench_ops::{Stop, Traced};
 use tench_tensor::{Result, Tensor};
 
+use super::Draft;
 use super::tracer::{State, Tracer};
 use crate::Plan;
 use crate::plan::{Home, Slot, Step};
@@ -18,7 +19,7 @@ use crate::weights::Weights;
 const MAX_KEPT_CONSTANT: usize = 256;
 
 pub(super) enum Attempt {
-    Whole(Arc<Variant>),
+    Whole(Draft),
     Stopped { at: usize, stop: Stop },
 }
 
@@ -43,7 +44,7 @@ pub(super) fn attempt(
         end += 1;
     }
     let state = tracer.into_state();
-    Ok(Attempt::Whole(finish(plan, builder, state, &steps[start..end], end)?.into()))
+    Ok(Attempt::Whole(Draft(finish(plan, builder, state, &steps[start..end], end)?.into())))
 }
 
 fn finish(
@@ -77,11 +78,7 @@ fn finish(
 
     let results = results.values;
     let result_types = results.iter().map(|&value| builder.expr(value).ty()).collect();
-    let program = builder.finish(&results)?;
-    let code = match program.nodes.is_empty() {
-        true => Code::None(program),
-        false => Code::Compiled(plan.engine.compile(program)?),
-    };
+    let code = Code::None(builder.finish(&results)?);
     let is_in_frame = |slot: &Slot| matches!(plan.homes[slot.index()], Home::Frame);
     Ok(Variant {
         end,

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod calls;
+mod compile_modes;
 mod control_flow;
 mod dataflow;
 mod graphs;

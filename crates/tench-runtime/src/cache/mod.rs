@@ -1,0 +1,94 @@
+//! The compiled variants that start at one step, and when another is made.
+//!
+//! A variant serves every call that passes its guards. They are its signature: dtypes and ranks,
+//! and the sizes and values that a lowering had to know.
+
+mod background;
+mod interpreter;
+mod miss;
+mod mode;
+mod request;
+mod stats;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+
+use tench_tensor::Result;
+
+use crate::Plan;
+use crate::frame::Frame;
+use crate::variant::Variant;
+pub(crate) use background::Background;
+pub use mode::CompileMode;
+use request::Requests;
+pub use stats::CompileStats;
+use stats::Counts;
+
+/// Real traffic needs a few. More come only from an op that pins a size which keeps changing.
+const MAX_VARIANTS: usize = 32;
+
+/// A fresh variant fails to bind only if another call has just reshaped one of its variables.
+const MAX_TRACES: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Cache {
+    variants: RwLock<Variants>,
+    /// Whoever holds this may add a variant.
+    requests: Mutex<Requests>,
+    counts: Counts,
+    /// The variants of this step alone, which the interpreter runs.
+    alone: RwLock<Variants>,
+    /// Whether the step lowers only together with others, as those on lists do.
+    needs_host_alone: AtomicBool,
+    /// Whether the interpreter has run the segment since its code last did.
+    is_interpreted: AtomicBool,
+}
+
+/// Calls take a snapshot of the list, and hold no lock while they run.
+#[derive(Clone, Default)]
+struct Variants(Option<Arc<[Arc<Variant>]>>);
+
+impl Variants {
+    fn read(shared: &RwLock<Variants>) -> Variants {
+        shared.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Arc<Variant>> {
+        self.0.iter().flat_map(|all| all.iter())
+    }
+
+    /// Runs the first that accepts the call, and gives the position after it.
+    #[inline]
+    fn run(&self, plan: &Plan, frame: &mut Frame) -> Result<Option<usize>> {
+        for variant in self.iter() {
+            if variant.try_run(plan, frame)? {
+                return Ok(Some(variant.end));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Needs the claim.
+    fn add(shared: &RwLock<Variants>, variant: Variant) {
+        let mut kept = Vec::from_iter(Variants::read(shared).iter().cloned());
+        kept.retain(|variant| !variant.weights.have_changed_type());
+        if kept.len() >= MAX_VARIANTS {
+            kept.remove(0);
+        }
+        kept.push(variant.into());
+        *shared.write().unwrap_or_else(PoisonError::into_inner) = Variants(Some(kept.into()));
+    }
+}
+
+impl Cache {
+    fn lock(&self) -> MutexGuard<'_, Requests> {
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The right to add to a list of variants, unless someone has done so since `tried` was read.
+    fn claim(&self, list: &RwLock<Variants>, tried: &Variants) -> Option<MutexGuard<'_, Requests>> {
+        let claim = self.lock();
+        let address = |variants: &Variants| variants.0.as_ref().map(|all| Arc::as_ptr(all).addr());
+        (address(&Variants::read(list)) == address(tried)).then_some(claim)
+    }
+}

@@ -1,0 +1,35 @@
+//! A segment that is traced, and may be compiled now, later or never.
+
+use tench_compiler::Executable;
+use tench_ir::Program;
+use tench_tensor::Result;
+
+use crate::variant::{Code, Variant};
+
+/// Its code is [`Code::None`], whatever its program holds.
+pub(crate) struct Draft(pub(super) Box<Variant>);
+
+impl Draft {
+    pub fn variant(&self) -> &Variant {
+        &self.0
+    }
+
+    pub fn program(&self) -> &Program {
+        let Code::None(program) = &self.0.code else { unreachable!("a draft has no code") };
+        program
+    }
+
+    /// Whether it does more than hand values on.
+    pub fn needs_code(&self) -> bool {
+        !self.program().nodes.is_empty()
+    }
+
+    pub fn compile(self, compile: impl FnOnce(Program) -> Result<Executable>) -> Result<Variant> {
+        let (needs_code, mut variant) = (self.needs_code(), *self.0);
+        variant.code = match variant.code {
+            Code::None(program) if needs_code => Code::Compiled(compile(program)?),
+            code => code,
+        };
+        Ok(variant)
+    }
+}
