@@ -5,6 +5,7 @@ mod explain;
 mod export;
 mod inspect;
 mod loading;
+mod profile;
 mod readme;
 mod replay;
 mod run;
@@ -102,7 +103,7 @@ impl Scratch {
 #[test]
 fn every_help_has_examples() {
     assert_has(&tench(&["--help"]).success().stdout, &["Examples:", "TENCH_ISA"]);
-    for name in ["inspect", "explain", "run", "bench", "replay", "export"] {
+    for name in ["inspect", "explain", "run", "bench", "profile", "replay", "export"] {
         let help = tench(&[name, "--help"]).success().stdout;
         assert_has(&help, &[&format!("Examples:\n  tench {name} "), "--threads", "--tags"]);
     }
