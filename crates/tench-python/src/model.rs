@@ -18,16 +18,19 @@ use crate::signature::{Call, Signature, TensorSpec};
 /// `threads` is how many threads one call may use: by default, all that this process has.
 /// `tags` picks the meta graph: by default, "serve".
 /// `allow_paths` are files or folders that the model's ops may read and write, beside its own folder.
+/// `compile` is what a call does when no program fits it: "strict", "lazy" or "background".
 #[pyfunction]
-#[pyo3(signature = (path, threads = None, *, tags = None, allow_paths = None))]
+#[pyo3(signature = (path, threads = None, *, tags = None, allow_paths = None, compile = "strict"))]
 pub fn load(
     py: Python,
     path: PathBuf,
     threads: Option<i64>,
     tags: Option<&Bound<PyAny>>,
     allow_paths: Option<&Bound<PyAny>>,
+    compile: &str,
 ) -> Result<Model> {
-    let mut options = LoadOptions::new();
+    let mode = compile.parse().map_err(|error: tench::Error| error.context("compile"))?;
+    let mut options = LoadOptions::new().compile_mode(mode);
     match threads {
         Some(threads @ 1..) => options = options.threads(threads as usize),
         Some(threads) => bail!(InvalidArgument, "threads must be at least 1, got {threads}"),
@@ -149,6 +152,11 @@ impl Model {
     #[getter]
     fn compilations(&self) -> usize {
         self.inner.compilations()
+    }
+
+    /// Returns once nothing is being compiled in the background.
+    fn wait_for_compilations(&self, py: Python) {
+        py.detach(|| self.inner.wait_for_compilations());
     }
 
     /// How many threads one call may use.

@@ -67,6 +67,16 @@ impl Signature {
         })
     }
 
+    /// What its calls have compiled. Fails with NOT_FOUND until it has been called.
+    fn compile_stats<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        let (stats, dict) = (self.inner.compile_stats()?, PyDict::new(py));
+        dict.set_item("compilations", stats.compilations)?;
+        dict.set_item("executions", stats.executions)?;
+        dict.set_item("compile_seconds", stats.compile_time.as_secs_f64())?;
+        dict.set_item("is_megamorphic", stats.is_megamorphic)?;
+        Ok(dict)
+    }
+
     #[getter]
     fn name(&self) -> &str {
         self.inner.name()
