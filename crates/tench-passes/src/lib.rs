@@ -5,17 +5,20 @@
 mod checks;
 mod columns;
 mod loop_state;
+mod narrowing;
 mod rebuild;
 mod rewriter;
 mod rules;
+mod siblings;
 
 use tench_ir::Program;
 use tench_tensor::Result;
 
-use rules::{Rule, algebra, index_maps, legalize, products, recurrent, weights};
+use rules::{Rule, algebra, caches, index_maps, legalize, products, recurrent, weights};
 
 const RULES: &[&[Rule]] = &[
     index_maps::RULES,
+    caches::RULES,
     algebra::RULES,
     products::RULES,
     weights::RULES,
@@ -26,7 +29,7 @@ const RULES: &[&[Rule]] = &[
 /// Each pass keeps the rules of the one before. Those of `fold` count a value's users, so they wait
 /// until the clutter is gone, and `legalize` would hide from them what they look for.
 const PASSES: &[(&str, &[&[Rule]])] =
-    &[("simplify", RULES.split_at(3).0), ("fold", RULES.split_at(5).0), ("legalize", RULES)];
+    &[("simplify", RULES.split_at(4).0), ("fold", RULES.split_at(6).0), ("legalize", RULES)];
 
 /// A pass is run again only if it had to cut a chain of rewrites short.
 const MAX_ROUNDS: usize = 4;

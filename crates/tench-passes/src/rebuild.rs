@@ -6,20 +6,28 @@ use tench_tensor::Result;
 use crate::checks::Checks;
 use crate::columns::Columns;
 use crate::loop_state::{self, Part};
+use crate::narrowing::Narrowing;
 use crate::rewriter::Rewriter;
 use crate::rules::Rule;
+use crate::siblings::Siblings;
+
+const NOT_COPIED: Value = Value(u32::MAX);
 
 /// Gives the new program, and whether some nodes were left without trying the rules.
 pub(crate) fn rebuild(old: &Program, rules: &'static [&'static [Rule]]) -> Result<(Program, bool)> {
     let builder = Builder::rewriting(old);
+    let narrowing = Narrowing::find(&builder, old);
+    let siblings = Siblings::find(old, |value| narrowing.covers(value));
     let mut rebuild = Rebuild {
         old,
         builder: &builder,
         rewriter: Rewriter::new(rules),
         checks: Checks::default(),
         columns: Columns::find(old),
+        narrowing,
+        siblings: &siblings,
         users: count_users(old),
-        copies: vec![Value(u32::MAX); old.nodes.len()],
+        copies: vec![NOT_COPIED; old.nodes.len()],
         results: Default::default(),
     };
     let results: Vec<_> = rebuild.block(&old.root).into_iter().map(Expr::value).collect();
@@ -44,6 +52,8 @@ struct Rebuild<'a> {
     rewriter: Rewriter,
     checks: Checks,
     columns: Columns,
+    narrowing: Narrowing,
+    siblings: &'a Siblings,
     users: Vec<u32>,
     /// What stands for each old node.
     copies: Vec<Value>,
@@ -75,6 +85,7 @@ impl<'a> Rebuild<'a> {
                     self.results.insert(value, results);
                 }
                 Op::Result(part) => self.set_copy(value, self.results[&node.args[0]][*part]),
+                _ if self.copies[value.index()] != NOT_COPIED => {}
                 _ => self.plain(value, node),
             }
         }
@@ -82,8 +93,15 @@ impl<'a> Rebuild<'a> {
     }
 
     fn plain(&mut self, value: Value, node: &Node) {
+        let family = self.siblings.family_of(value);
+        for weight in family.iter().flat_map(|family| family.weights()) {
+            self.copy_early(weight);
+        }
         let copy = |old: Value| self.builder.expr(self.copies[old.index()]);
-        if let Some(lifted) = self.columns.lift(value, node, &copy) {
+        let lifted = (self.narrowing.lift(value, node, &copy))
+            .or_else(|| Some(family?.part(value, &copy)))
+            .or_else(|| self.columns.lift(value, node, &copy));
+        if let Some(lifted) = lifted {
             let copy = self.rewriter.settle(lifted);
             return self.set_copy(value, copy);
         }
@@ -94,6 +112,15 @@ impl<'a> Rebuild<'a> {
         } else {
             let copy = self.rewriter.settle(self.builder.emit_node(node));
             self.set_copy(value, copy);
+        }
+    }
+
+    /// Copies a value that follows from weights alone ahead of its turn.
+    fn copy_early(&mut self, value: Value) {
+        if self.copies[value.index()] == NOT_COPIED {
+            let node = &self.old[value];
+            node.args.iter().for_each(|&arg| self.copy_early(arg));
+            self.plain(value, node);
         }
     }
 

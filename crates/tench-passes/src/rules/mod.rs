@@ -2,6 +2,7 @@
 //! and is exact unless it says otherwise.
 
 pub(crate) mod algebra;
+pub(crate) mod caches;
 pub(crate) mod index_maps;
 pub(crate) mod legalize;
 mod patterns;

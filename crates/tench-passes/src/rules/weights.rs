@@ -8,7 +8,13 @@ use super::patterns::{as_binary, either_order, per_channel, regrouped_rows, spla
 use super::{require, rules};
 use crate::rewriter::Rewriter;
 
-rules![scale_into_weights, shift_into_bias, input_scale_into_weights];
+rules![
+    scale_into_weights,
+    shift_into_bias,
+    input_scale_into_weights,
+    divide_after_product,
+    scale_before_transpose
+];
 
 /// `product + bias`, perhaps reshaped, of which nothing else reads any step.
 struct Affine<'b> {
@@ -93,4 +99,34 @@ fn input_scale_into_weights<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Op
         })?,
     };
     Some(root.builder().emit(node.op.clone(), &[x.reshape(&input.dims()), weights], root.ty()))
+}
+
+/// The operand of a transpose or reshape that nothing else reads.
+fn rearranged<'b>(f: &Rewriter, expr: Expr<'b>) -> Option<Expr<'b>> {
+    let moves = matches!(expr.node().op, Op::Reshape | Op::Transpose { .. });
+    (moves && f.has_one_user(expr)).then(|| expr.arg(0))
+}
+
+/// Whether `expr` is a product with any bias, through a few transposes and reshapes.
+fn follows_product(f: &Rewriter, expr: Expr, suits: impl Fn(&Affine) -> bool) -> bool {
+    let mut sources = std::iter::successors(Some(expr), |&expr| rearranged(f, expr)).take(4);
+    sources.any(|source| Affine::find(f, source).is_some_and(|affine| suits(&affine)))
+}
+
+/// `(x @ y) / c` is `(x @ y) * (1 / c)` for a constant. The sum has rounded more than this does.
+fn divide_after_product<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Binary(BinaryOp::Div)) && is_precise(node))?;
+    let divisor = splat_number(root.arg(1)).filter(|by| (1e-9..1e9).contains(&by.abs()))?;
+    follows_product(f, root.arg(0), |_| true).then(|| root.arg(0) * divisor.recip())
+}
+
+/// `transpose(x @ w + b) * c` is `transpose((x @ w + b) * c)`, and likewise for a reshape. The
+/// constant then folds into the weights, as where attention scales its queries head by head.
+fn scale_before_transpose<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Binary(BinaryOp::Mul)) && is_precise(node))?;
+    either_order([root.arg(0), root.arg(1)], |x, scale| {
+        let (source, scale) = (rearranged(f, x)?, splat_number(scale)?);
+        require(follows_product(f, source, |affine| f.is_fixed(affine.product.arg(1))))?;
+        Some(root.builder().emit(x.node().op.clone(), &[source * scale], root.ty()))
+    })
 }

@@ -74,4 +74,7 @@ macro_rules! files {
     )+};
 }
 
-files!(algebra, columns, control, index_maps, legalize, products, recurrent, weights);
+files!(
+    algebra, caches, columns, control, index_maps, legalize, narrowing, products, recurrent,
+    siblings, weights
+);
