@@ -36,6 +36,7 @@ impl Bench {
         let workload = self.workload.load()?;
         let (model, call) = (&workload.model, || workload.call());
         let first = call()?;
+        model.wait_for_compilations();
         let (compile, programs) = (model.compile_time(), model.compilations());
         repeat(&call, self.seconds.mul_f64(WARM_UP_SHARE), 1..=usize::MAX)?;
         let mut times = repeat(&call, self.seconds, MIN_CALLS..=usize::MAX)?;

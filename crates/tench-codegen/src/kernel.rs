@@ -1,5 +1,7 @@
 //! Callable kernels, each made once.
 
+mod perf_map;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -153,7 +155,9 @@ impl KernelCache {
         if portable {
             return portable::Kernel::new(spec).map(Body::Portable);
         }
-        if let Some((code, scratch)) = self.book.as_ref().and_then(|book| book.find(spec)) {
+        // A book does not say where a kernel ends, which the map must.
+        let book = self.book.as_ref().filter(|_| !perf_map::is_wanted());
+        if let Some((code, scratch)) = book.and_then(|book| book.find(spec)) {
             return Ok(Body::Generated(code, scratch));
         }
         let (function, scratch_per_column) = generate::function(spec, self.isa);
@@ -163,7 +167,11 @@ impl KernelCache {
         let code = x86::assemble(function);
         self.generated.fetch_add(1, Relaxed);
         self.book.iter().for_each(|book| book.add(spec, &code, scratch_per_column));
-        Ok(Body::Generated(Code { pages: executable(&code)?.into(), start: 0 }, scratch_per_column))
+        let pages = executable(&code)?;
+        if perf_map::is_wanted() {
+            perf_map::add(spec, &pages)?;
+        }
+        Ok(Body::Generated(Code { pages: pages.into(), start: 0 }, scratch_per_column))
     }
 }
 

@@ -79,6 +79,7 @@ impl Profile {
     pub fn execute(&self) -> Result<()> {
         let workload = self.workload.load()?;
         workload.call()?;
+        workload.model.wait_for_compilations();
         let plain_seconds = self.seconds.mul_f64(PLAIN_SHARE);
         let mut times = repeat(&|| workload.call(), plain_seconds, MIN_CALLS..=usize::MAX)?;
         times.sort_unstable();

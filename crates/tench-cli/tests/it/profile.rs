@@ -90,3 +90,26 @@ fn the_table_can_keep_to_the_costliest() {
 fn a_trace_that_cannot_be_written_is_an_error() {
     profile_mixed(&["--trace", "no/such/folder/trace.json"]).failure(&["no/such/folder"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn generated_code_has_names_for_perf_on_request() {
+    let map_with = |setting: &str| {
+        let mut command = crate::command(&["run", DIGITS, "--input", crate::SEVEN]);
+        let command = command.env("TENCH_PERF_MAP", setting).env_remove("TENCH_ISA");
+        let mut child = command.stdout(std::process::Stdio::null()).spawn().unwrap();
+        assert!(child.wait().unwrap().success());
+        let path = format!("/tmp/perf-{}.map", child.id());
+        std::fs::read_to_string(&path).inspect(|_| std::fs::remove_file(&path).unwrap()).ok()
+    };
+    assert_eq!(map_with(""), None);
+    if tench::Isa::supported() == [tench::Isa::Portable] {
+        return;
+    }
+    let map = map_with("1").unwrap();
+    assert_has(&map, &[" tench::gemm_f32_"]);
+    for line in map.lines() {
+        let [start, size, _] = Vec::from_iter(line.split(' '))[..] else { panic!("{line}") };
+        assert!([start, size].iter().all(|hex| usize::from_str_radix(hex, 16).unwrap() > 0));
+    }
+}
