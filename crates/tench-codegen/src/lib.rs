@@ -20,6 +20,6 @@ pub use generate::{is_native, winograd_filter_matrix};
 pub use isa::Isa;
 pub use kernel::{Kernel, KernelCache};
 pub use spec::{
-    Cursor, GemmArgs, GemmSpec, RowArgs, Taps, WindowArgs, WindowSpec, WinogradArgs,
-    WinogradInputSpec, WinogradOutputSpec,
+    Cursor, GemmArgs, GemmSpec, RowArgs, Sweep, Taps, WindowArgs, WindowLine, WindowSpec,
+    WinogradArgs, WinogradInputSpec, WinogradOutputSpec,
 };

@@ -37,19 +37,41 @@ pub struct GemmSpec {
     pub rows: usize,
     /// May span several panels.
     pub columns: usize,
+    pub sweep: Sweep,
     pub epilogue: Arc<Formula>,
+}
+
+/// How a generated kernel goes through the depth. The portable one knows only the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sweep {
+    /// Cache lines to draw in for every [`Sweep::UNROLL`] steps.
+    pub prefetches: usize,
+    /// Whether the sums start from those that an earlier part of the depth left.
+    pub resumes: bool,
+    /// Whether each row of `A` is several pieces, such as the lines under a window.
+    pub in_pieces: bool,
+}
+
+impl Sweep {
+    pub const UNROLL: usize = 4;
 }
 
 #[repr(C)]
 pub struct GemmArgs {
     pub tiles: usize,
+    /// Of each piece.
     pub depth: usize,
+    pub pieces: usize,
     pub a: *const u8,
     pub a_stride: isize,
+    /// From the end of one piece of a row to the start of the next.
+    pub piece_gap: isize,
     pub b: *const u8,
     pub panel_stride: usize,
-    /// Memory to draw into the cache meanwhile: one line for every four steps of depth, each
-    /// `prefetch_step` after the last. It need not be valid.
+    /// The sums to resume from: rows of whole vectors, one right after the other.
+    pub partial_sums: *const u8,
+    /// Memory to draw into the cache meanwhile, which need not be valid. It moves on by
+    /// `prefetch_step` for every [`Sweep::UNROLL`] steps of depth.
     pub prefetch: *const u8,
     pub prefetch_step: usize,
     pub operands: *const Cursor,
@@ -70,7 +92,10 @@ pub enum Taps {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct WindowSpec {
     pub taps: Taps,
+    /// How many to compute, and how many lie between neighbouring pixels and neighbouring taps.
     pub channels: usize,
+    pub input_channels: usize,
+    pub weight_channels: usize,
     pub width: usize,
     pub stride: usize,
     pub dilation: usize,
@@ -78,6 +103,8 @@ pub struct WindowSpec {
     pub pixels: usize,
     /// The input pixels that exist, counted from the run's first tap. The others are padding.
     pub inside: Range<usize>,
+    /// A term of the epilogue to add up along each output line. Only generated kernels do that.
+    pub totals: Option<usize>,
     pub epilogue: Arc<Formula>,
 }
 
@@ -91,17 +118,32 @@ impl WindowSpec {
     }
 }
 
+/// The part of the window that lies inside the image, for one output line.
+#[repr(C)]
+pub struct WindowLine {
+    /// How many of the window's lines.
+    pub count: usize,
+    /// Where the first of them starts.
+    pub input_offset: isize,
+    pub weights_offset: usize,
+}
+
 #[repr(C)]
 pub struct WindowArgs {
+    pub lines: *const WindowLine,
+    pub line_count: usize,
+    /// In each output line.
     pub runs: usize,
-    /// The window's lines that lie inside the image.
-    pub lines: usize,
-    /// The first pixel of `inside`, on the first of those lines.
+    /// The first pixel of `inside`, on the image's first line. That line need not exist.
     pub input: *const u8,
     pub line_stride: isize,
-    /// `[lines, width, channels]`.
+    /// `[height, width, channels]`.
     pub weights: *const u8,
     pub operands: *const Cursor,
+    /// For each operand, the bytes from the end of one line's runs to the start of the next one's.
+    pub gaps: *const isize,
+    /// One row for each output line, to add to.
+    pub totals: Cursor,
     pub scratch: *mut u8,
 }
 

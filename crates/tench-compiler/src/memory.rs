@@ -22,6 +22,8 @@ pub enum Home {
     Arena(Type, RangeInclusive<usize>),
     /// Somewhere in another buffer, or made from it: a step works out where.
     Within(BufferId),
+    /// Never whole: the step that makes it uses it up, a piece at a time.
+    Nowhere,
 }
 
 /// The elements of a value, as a step sees them.

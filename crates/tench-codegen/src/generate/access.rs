@@ -79,6 +79,16 @@ impl<'f> Span<'f> {
         }
     }
 
+    /// A new pointer to where this span starts in a row of floats, for use with [`Span::at_start`].
+    pub fn start_of(&self, row: Reg) -> Reg {
+        self.f.address_of(self.address(row, 0, DType::F32, 0))
+    }
+
+    /// The same vectors, at the start of a row.
+    pub fn at_start(self) -> Span<'f> {
+        Span { index: None, offset: 0, ..self }
+    }
+
     /// Where vector `number` lies in a row that starts `skip` bytes after `row`.
     fn address(&self, row: Reg, skip: usize, dtype: DType, number: usize) -> Address {
         let start = self.index.map_or(row.at(0), |index| row.indexed(index, dtype.size()));

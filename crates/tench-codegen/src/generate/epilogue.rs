@@ -10,6 +10,18 @@ const LONG_FORMULA: usize = 16;
 
 /// Finishes the same span of several rows, starting at the one that `rows` points at.
 pub fn finish<'f>(formula: &Formula, rows: &Rows<'f>, span: Span<'f>, accumulators: &[Lanes<'f>]) {
+    finish_and_sum(formula, rows, span, accumulators, None);
+}
+
+/// As [`finish`], and gives the sum of one term over the rows. That needs a span of one vector.
+pub fn finish_and_sum<'f>(
+    formula: &Formula,
+    rows: &Rows<'f>,
+    span: Span<'f>,
+    accumulators: &[Lanes<'f>],
+    summed: Option<usize>,
+) -> Option<Lanes<'f>> {
+    let mut total = None;
     let together = if formula.cost() >= LONG_FORMULA { MOST_VECTORS / span.vectors } else { 1 };
     let mut previous: Option<Rows> = None;
     for accumulators in accumulators.chunks(together) {
@@ -18,16 +30,23 @@ pub fn finish<'f>(formula: &Formula, rows: &Rows<'f>, span: Span<'f>, accumulato
             previous.insert(row).clone()
         };
         let rows: Vec<_> = accumulators.iter().map(|_| next_row()).collect();
-        finish_together(formula, &rows, span, accumulators);
+        let values = finish_together(formula, &rows, span, accumulators);
+        if let Some(value) = summed.and_then(|term| values[term]) {
+            let each =
+                (0..rows.len()).map(|row| Lanes::new(span.f, value.lane, [value.vector(row)]));
+            total = each.chain(total).reduce(|a, b| a + b);
+        }
     }
+    total
 }
 
+/// Gives each term's value.
 fn finish_together<'f>(
     formula: &Formula,
     rows: &[Rows<'f>],
     span: Span<'f>,
     accumulators: &[Lanes<'f>],
-) {
+) -> Vec<Option<Lanes<'f>>> {
     let mut values = Vec::with_capacity(formula.terms.len());
     for (index, term) in formula.terms.iter().enumerate() {
         let join = |parts: &mut dyn Iterator<Item = Lanes<'f>>| {
@@ -59,4 +78,5 @@ fn finish_together<'f>(
             }
         }
     }
+    values
 }

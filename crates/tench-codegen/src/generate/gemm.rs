@@ -6,10 +6,9 @@ use super::access::{Rows, Span, Tail};
 use super::epilogue::finish;
 use super::lanes::{Lanes, MOST_VECTORS};
 use super::terms::lane_of;
-use crate::lir::{Address, Cache, Function, Inst, Reg, Vector, VectorOp};
-use crate::spec::{GemmArgs, GemmSpec};
+use crate::lir::{Address, Cache, Function, Inst, Reg, Vector, VectorOp, Word};
+use crate::spec::{GemmArgs, GemmSpec, Sweep};
 
-const UNROLL: usize = 4;
 const CACHE_LINE: usize = 64;
 
 /// Up to six evenly spaced pointers, in three registers.
@@ -35,7 +34,7 @@ impl Strided {
         }
     }
 
-    fn advance(&self, f: &Function, bytes: usize) {
+    fn advance(&self, f: &Function, bytes: impl Into<Word> + Copy) {
         self.bases.iter().for_each(|&base| f.add(base, bytes));
     }
 }
@@ -53,23 +52,40 @@ pub fn generate(f: &Function, spec: &GemmSpec) {
     let vectors = spec.columns.div_ceil(f.isa.lanes(spec.dtype));
     let panel_row_bytes = f.isa.panel_vectors() * f.isa.vector_bytes();
 
+    let partial_sums = spec.sweep.resumes.then(|| f.argument(offset_of!(GemmArgs, partial_sums)));
+
     f.count_down(f.argument(offset_of!(GemmArgs, tiles)), 1, || {
         prefetch_operands(f, spec, &rows);
-        let zero = |_| f.apply(VectorOp::Copy, &[f.constant(&[0])]);
-        let sums: Vec<Vec<_>> = (0..spec.rows).map(|_| (0..vectors).map(zero).collect()).collect();
+        let sums = starting_sums(f, spec.rows, vectors, partial_sums);
         let a_rows = Strided::new(f, a, a_stride, spec.rows);
         let panels = Strided::new(f, b, panel_stride, vectors.div_ceil(f.isa.panel_vectors()));
-        let left = f.variable(depth);
-        for steps in [UNROLL, 1] {
-            f.count_down(left, steps, || {
-                (0..steps).for_each(|step| multiply(f, spec, &a_rows, &panels, step, &sums));
-                if steps == UNROLL {
-                    f.push(Inst::Prefetch { address: prefetch.at(0), cache: Cache::Second });
-                    f.add(prefetch, prefetch_step);
-                }
-                a_rows.advance(f, steps * spec.dtype.size());
-                panels.advance(f, steps * panel_row_bytes);
+        let add_piece = || {
+            let left = f.variable(depth);
+            for steps in [Sweep::UNROLL, 1] {
+                f.count_down(left, steps, || {
+                    for step in 0..steps {
+                        multiply(f, spec, &a_rows, &panels, step, &sums);
+                        let lines = (step..spec.sweep.prefetches).step_by(steps);
+                        for line in lines.filter(|_| steps > 1) {
+                            let address = prefetch.at(line * CACHE_LINE);
+                            f.push(Inst::Prefetch { address, cache: Cache::Second });
+                        }
+                    }
+                    if steps > 1 && spec.sweep.prefetches > 0 {
+                        f.add(prefetch, prefetch_step);
+                    }
+                    a_rows.advance(f, steps * spec.dtype.size());
+                    panels.advance(f, steps * panel_row_bytes);
+                });
+            }
+        };
+        if spec.sweep.in_pieces {
+            f.count_down(f.argument(offset_of!(GemmArgs, pieces)), 1, || {
+                add_piece();
+                a_rows.advance(f, f.argument(offset_of!(GemmArgs, piece_gap)));
             });
+        } else {
+            add_piece();
         }
         finish_tile(f, spec, &rows, &sums);
         for _ in 0..spec.rows {
@@ -77,6 +93,25 @@ pub fn generate(f: &Function, spec: &GemmSpec) {
             f.add(a, a_stride);
         }
     });
+}
+
+/// Zeros, or the next tile's worth of partial sums.
+fn starting_sums(
+    f: &Function,
+    rows: usize,
+    vectors: usize,
+    partial: Option<Reg>,
+) -> Vec<Vec<Vector>> {
+    let start = |number: usize| match partial {
+        Some(sums) => f.load(sums.at(number * f.isa.vector_bytes())),
+        None => f.apply(VectorOp::Copy, &[f.constant(&[0])]),
+    };
+    let row = |row: usize| (row * vectors..(row + 1) * vectors).map(start).collect();
+    let sums = (0..rows).map(row).collect();
+    if let Some(partial) = partial {
+        f.add(partial, rows * vectors * f.isa.vector_bytes());
+    }
+    sums
 }
 
 /// A tile's rows are far apart, so the hardware does not see them coming.

@@ -2,35 +2,67 @@
 
 use std::slice::from_raw_parts;
 
+use smallvec::SmallVec;
+
 use super::interpreter::{Block, Interpreter, TILE};
-use crate::spec::{Taps, WindowArgs, WindowSpec};
+use crate::spec::{Cursor, Taps, WindowArgs, WindowLine, WindowSpec};
 
 /// # Safety
 /// `args` is valid for `spec`.
 pub unsafe fn run(spec: &WindowSpec, epilogue: &Interpreter, args: &WindowArgs) {
+    let count = spec.epilogue.operands.len();
+    // SAFETY: the caller's promise.
+    let (lines, operands, gaps) = unsafe {
+        (
+            from_raw_parts(args.lines, args.line_count),
+            from_raw_parts(args.operands, count),
+            from_raw_parts(args.gaps, count),
+        )
+    };
+    let mut operands = SmallVec::<[Cursor; 8]>::from_slice(operands);
+    for line in lines {
+        // SAFETY: the caller's promise.
+        unsafe { run_line(spec, epilogue, args, line, &operands) };
+        for (cursor, gap) in operands.iter_mut().zip(gaps) {
+            let done = (args.runs * spec.pixels) as isize * cursor.row_stride;
+            cursor.first = cursor.first.wrapping_offset(done + gap);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run`], and `operands` start at this line.
+unsafe fn run_line(
+    spec: &WindowSpec,
+    epilogue: &Interpreter,
+    args: &WindowArgs,
+    line: &WindowLine,
+    operands: &[Cursor],
+) {
+    let input = args.input.wrapping_offset(line.input_offset);
+    let weights = args.weights.wrapping_add(line.weights_offset);
     let mut sums = [0f32; TILE];
     for output in 0..args.runs * spec.pixels {
         for start in (0..spec.channels).step_by(TILE) {
             let columns = start..spec.channels.min(start + TILE);
             let sums = &mut sums[..columns.len()];
             sums.fill(if spec.taps == Taps::Max { f32::NEG_INFINITY } else { 0.0 });
-            let channels = |first: *const u8, pixel: usize| {
-                let first = first.cast::<f32>().wrapping_add(pixel * spec.channels + start);
+            let channels = |first: *const u8, skipped: usize| {
+                let first = first.cast::<f32>().wrapping_add(skipped + start);
                 // SAFETY: only pixels inside the image, and taps inside the filter, are asked for.
                 unsafe { from_raw_parts(first, columns.len()) }
             };
             let taps = spec.taps_inside(output % spec.pixels);
             for (line, tap) in
-                (0..args.lines).flat_map(|line| taps.clone().map(move |tap| (line, tap)))
+                (0..line.count).flat_map(|line| taps.clone().map(move |tap| (line, tap)))
             {
-                let first = args.input.wrapping_offset(line as isize * args.line_stride);
-                let pairs = sums.iter_mut().zip(channels(
-                    first,
-                    output * spec.stride + tap * spec.dilation - spec.inside.start,
-                ));
+                let first = input.wrapping_offset(line as isize * args.line_stride);
+                let pixel = output * spec.stride + tap * spec.dilation - spec.inside.start;
+                let pairs = sums.iter_mut().zip(channels(first, pixel * spec.input_channels));
                 match spec.taps {
                     Taps::Weighted => {
-                        let weights = channels(args.weights, line * spec.width + tap);
+                        let weights =
+                            channels(weights, (line * spec.width + tap) * spec.weight_channels);
                         pairs.zip(weights).for_each(|((sum, x), weight)| *sum += x * weight);
                     }
                     Taps::Sum => pairs.for_each(|(sum, x)| *sum += x),
@@ -41,7 +73,7 @@ pub unsafe fn run(spec: &WindowSpec, epilogue: &Interpreter, args: &WindowArgs) 
             let block =
                 Block { rows: output..output + 1, columns, accumulators: sums.as_ptr().cast() };
             // SAFETY: the epilogue's operands have a row for each output pixel.
-            unsafe { epilogue.finish(args.operands, args.scratch, block) };
+            unsafe { epilogue.finish(operands.as_ptr(), args.scratch, block) };
         }
     }
 }

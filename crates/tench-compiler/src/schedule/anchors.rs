@@ -14,15 +14,31 @@ use crate::steps::{Fused, Image, Left, Product, Right, Sliding, Winograd};
 /// With fewer channels, Winograd's transforms cost more than its products save.
 const WINOGRAD_CHANNELS: usize = 32;
 
+pub enum Anchor {
+    Product(Product),
+    Sliding(Sliding),
+    Winograd(Box<Winograd>),
+}
+
 impl Scheduler<'_> {
     pub(super) fn anchored(&mut self, group: &Group, domain: &[Dim]) -> Result<()> {
+        match self.anchor(group, domain)? {
+            Anchor::Product(step) => self.push(step),
+            Anchor::Sliding(step) => self.push(step),
+            Anchor::Winograd(step) => self.push(*step),
+        }
+        Ok(())
+    }
+
+    /// The group's step. Any copies that it needs first are scheduled.
+    pub(super) fn anchor(&mut self, group: &Group, domain: &[Dim]) -> Result<Anchor> {
         let node = &self.program[group.members[0]];
         let epilogue = self.draft(group).finish(domain, None);
         let is_float = matches!(node.ty.dtype, DType::F32 | DType::F64);
         let slides = |windows: &[Window]| node.ty.dtype == DType::F32 && windows.len() == 2;
         let channels = |value: Value| self.program[value].ty.dims.last().and_then(Dim::as_usize);
-        match &node.op {
-            Op::Dot if is_float => self.dot(node, domain, epilogue),
+        Ok(match &node.op {
+            Op::Dot if is_float => Anchor::Product(self.dot(node, domain, epilogue)),
             Op::Conv { windows, groups: 1 } if is_float => {
                 self.convolution(node, windows, domain, epilogue)
             }
@@ -31,22 +47,22 @@ impl Scheduler<'_> {
                     && node.args.iter().all(|&arg| channels(arg) == Some(*groups)) =>
             {
                 let (image, weights) =
-                    (self.image(node, windows), self.read_contiguous(node.args[1]));
-                self.push(Sliding {
+                    (self.image(node, windows), Some(self.read_contiguous(node.args[1])));
+                Anchor::Sliding(Sliding {
                     taps: Taps::Weighted,
                     image,
-                    weights: Some(weights),
+                    weights,
                     epilogue,
-                });
+                    totals: None,
+                })
             }
             Op::Pool { op: op @ (BinaryOp::Add | BinaryOp::Max), windows } if slides(windows) => {
                 let taps = if *op == BinaryOp::Add { Taps::Sum } else { Taps::Max };
                 let image = self.image(node, windows);
-                self.push(Sliding { taps, image, weights: None, epilogue });
+                Anchor::Sliding(Sliding { taps, image, weights: None, epilogue, totals: None })
             }
             op => bail!(Internal, "{op:?} on {} was not legalized", node.ty.dtype),
-        }
-        Ok(())
+        })
     }
 
     fn image(&mut self, node: &Node, windows: &[Window]) -> Image {
@@ -54,7 +70,7 @@ impl Scheduler<'_> {
         Image { input: self.read_contiguous(node.args[0]), windows: windows.to_vec(), positions }
     }
 
-    fn dot(&mut self, node: &Node, domain: &[Dim], epilogue: Fused) {
+    fn dot(&mut self, node: &Node, domain: &[Dim], epilogue: Fused) -> Product {
         let mut left = self.read(node.args[0]);
         let (depth, step) =
             (&left.layout.dims[domain.len() - 1], &left.layout.strides[domain.len() - 1]);
@@ -64,38 +80,39 @@ impl Scheduler<'_> {
         }
         let right =
             self.packed(node.args[1], 1).unwrap_or_else(|| Right::Strided(self.read(node.args[1])));
-        self.push(Product {
-            left: Left::Matrix(left),
-            right,
-            depth,
-            domain: domain.to_vec(),
-            epilogue,
-        });
+        Product { left: Left::Matrix(left), right, depth, domain: domain.to_vec(), epilogue }
     }
 
-    fn convolution(&mut self, node: &Node, windows: &[Window], domain: &[Dim], epilogue: Fused) {
+    fn convolution(
+        &mut self,
+        node: &Node,
+        windows: &[Window],
+        domain: &[Dim],
+        epilogue: Fused,
+    ) -> Anchor {
         let (image, filter) = (self.image(node, windows), node.args[1]);
         let depth = Dim::product(&self.program[filter].ty.dims[..=windows.len()]);
-        if let Some(side) = self.winograd_side(node, &image) {
+        if let Some(side) = self.winograd_side(node, windows) {
             let weights = self.prepared(filter, Packing::Winograd { side });
             let matrix = Type::new(DType::F32, [depth.clone(), domain[1].clone()]);
             let unpacked = self.dense(Home::Within(weights), &matrix);
             let (left, right) = (Left::Patches(image.clone()), Right::Strided(unpacked.clone()));
             let direct = Product { left, right, depth, domain: domain.to_vec(), epilogue };
-            return self.push(Winograd { side, image, weights, unpacked: unpacked.buffer, direct });
+            let unpacked = unpacked.buffer;
+            return Anchor::Winograd(Box::new(Winograd { side, image, weights, unpacked, direct }));
         }
         let right = self.packed(filter, windows.len() + 1).unwrap_or_else(|| {
             let filter = self.read_contiguous(filter);
             let matrix = filter.layout.reshape(&[depth.clone(), domain[1].clone()]);
             Right::Strided(filter.with(matrix.expect("a contiguous view takes any shape")))
         });
-        self.push(Product {
+        Anchor::Product(Product {
             left: Left::Patches(image),
             right,
             depth,
             domain: domain.to_vec(),
             epilogue,
-        });
+        })
     }
 
     /// The right operand of a product, packed once if it is fixed.
@@ -114,16 +131,16 @@ impl Scheduler<'_> {
 
     /// Larger tiles save more multiplications, but their weights are larger too, and a small image
     /// has too few tiles to pay for reading them.
-    fn winograd_side(&self, node: &Node, image: &Image) -> Option<usize> {
+    pub(super) fn winograd_side(&self, node: &Node, windows: &[Window]) -> Option<usize> {
         let is_plain = |window: &Window| (window.size, window.stride, window.dilation) == (3, 1, 1);
-        let ([height, width], filter) = (&image.positions[..], &self.program[node.args[1]].ty)
+        let ([_, height, width, _], filter) = (&node.ty.dims[..], &self.program[node.args[1]].ty)
         else {
             return None;
         };
         let suits = self.isa != Isa::Portable
             && filter.dtype == DType::F32
             && self.sources.is_fixed(node.args[1])
-            && image.windows.iter().all(is_plain)
+            && windows.iter().all(is_plain)
             && filter.dims[2..].iter().all(|size| size.as_usize() >= Some(WINOGRAD_CHANNELS));
         let examples = &self.program.symbols.examples;
         match height.eval(examples).min(width.eval(examples)) {

@@ -180,12 +180,48 @@ impl Scheduler<'_> {
         draft.partial_totals = Some((*op, partials, total));
     }
 
-    fn fold_partial_totals(&mut self, op: BinaryOp, partials: View, total: View) {
+    /// Folds the middle axis of `partials`, seen as `extents`, into `total`.
+    pub(super) fn fold_partial_totals(
+        &mut self,
+        op: BinaryOp,
+        partials: View,
+        total: View,
+        extents: [Dim; 3],
+    ) {
         let (mut draft, domain) = (Draft::default(), partials.layout.dims.clone());
         let operand = draft.operand(Leaf { view: partials, per_row: false, fixed: None });
         let addend = draft.term(TermOp::Load(operand), &[], total.dtype);
-        draft.fold(op, addend, &total, [Dim::ONE, domain[0].clone(), domain[1].clone()], None);
+        draft.fold(op, addend, &total, extents, None);
         self.push(draft.into_map(domain, None));
+    }
+
+    /// The loop of an element-wise group, over rows of `columns`.
+    pub(super) fn loop_over_rows(&mut self, group: &Group, rows: &Dim, columns: &Dim) -> Map {
+        let mut draft = self.draft(group);
+        let domain = self.refine(&mut draft, vec![rows.clone(), columns.clone()], Some(columns));
+        draft.into_map(domain, None)
+    }
+
+    /// Splits `domain` until each operand has strides over it, and copies those that cannot.
+    fn refine(
+        &mut self,
+        draft: &mut Draft,
+        mut domain: Vec<Dim>,
+        columns: Option<&Dim>,
+    ) -> Vec<Dim> {
+        for leaf in &mut draft.leaves {
+            let layout = leaf.layout(columns);
+            let refined = layout.refine(&domain).filter(|refined| {
+                layout.suits_vectors()
+                    && (columns.is_none() || refined.last() == columns)
+                    && layout.reshape(refined).is_some()
+            });
+            match refined {
+                Some(refined) => domain = refined,
+                None => (leaf.view, leaf.fixed) = (self.densify(leaf.view.clone()), None),
+            }
+        }
+        domain
     }
 
     pub(super) fn fused_loop(&mut self, group: &Group) {
@@ -204,25 +240,15 @@ impl Scheduler<'_> {
         let mut domain = reduction.map_or_else(|| vec![group.count.clone()], Vec::from);
         domain.retain(|size| !size.is(1));
 
-        for leaf in &mut draft.leaves {
-            let layout = leaf.layout(columns);
-            let refined = layout.refine(&domain).filter(|refined| {
-                layout.suits_vectors()
-                    && (columns.is_none() || refined.last() == columns)
-                    && layout.reshape(refined).is_some()
-            });
-            match refined {
-                Some(refined) => domain = refined,
-                None => (leaf.view, leaf.fixed) = (self.densify(leaf.view.clone()), None),
-            }
-        }
+        let mut domain = self.refine(&mut draft, domain, columns);
         if matches!(group.kind, Kind::Loop { columns: None, .. }) {
             self.join_short_rows(&mut draft, &mut domain);
         }
         let partial_totals = draft.partial_totals.take();
         self.push(draft.into_map(domain, columns));
         if let Some((op, partials, total)) = partial_totals {
-            self.fold_partial_totals(op, partials, total);
+            let extents = [Dim::ONE, partials.layout.dims[0].clone(), total.layout.count()];
+            self.fold_partial_totals(op, partials, total, extents);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Turns fused groups into steps, and gives each value that leaves its registers a buffer.
 
 mod anchors;
+mod chains;
 mod control;
 mod loops;
 mod singles;
@@ -75,12 +76,18 @@ struct Scheduler<'s> {
 
 impl Scheduler<'_> {
     fn block(&mut self, block: usize) -> Result<()> {
-        let mut groups = self.fusion.blocks[block].iter().copied();
-        while let Some(number) = groups.next() {
-            match self.fusion.groups[number].is_paired {
-                true => self.side_by_side([number, groups.next().expect("a pair has a second")])?,
-                false => self.group(number)?,
-            }
+        let mut groups = self.fusion.blocks[block].clone();
+        groups.retain(|&number| !self.fusion.groups[number].members.is_empty());
+        let mut rest = &groups[..];
+        while let [number, ..] = *rest {
+            let taken = match self.chain(rest)? {
+                0 if self.fusion.groups[number].is_paired => {
+                    self.side_by_side([number, rest[1]]).map(|()| 2)?
+                }
+                0 => self.group(number).map(|()| 1)?,
+                chained => chained,
+            };
+            rest = &rest[taken..];
         }
         self.now += 1;
         Ok(())

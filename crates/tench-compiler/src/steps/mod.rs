@@ -3,12 +3,15 @@
 mod control;
 mod copy;
 mod epilogue;
+mod left;
 mod map;
 mod multiplier;
 mod patches;
 mod product;
 mod routines;
+mod slider;
 mod sliding;
+mod staged;
 mod winograd;
 
 use std::cell::Cell;
@@ -24,11 +27,13 @@ use tench_tensor::{DType, Result, Shape, element_count};
 pub use control::{Case, Locate, SideBySide, While};
 pub use copy::Copy;
 pub use epilogue::Fused;
+pub use left::Left;
 pub use map::{Fold, Map};
 pub use patches::Image;
-pub use product::{Left, Product, Right};
+pub use product::{Product, Right, SMALL_RIGHT_BYTES};
 pub use routines::{Routine, RoutineCall};
-pub use sliding::Sliding;
+pub use sliding::{LineTotals, Sliding};
+pub use staged::Staged;
 pub use winograd::Winograd;
 
 use crate::frame::Frame;

@@ -9,6 +9,7 @@ use tench_ir::{Dim, Window};
 use tench_tensor::Result;
 
 use super::copy::{Axis, copy_bytes, copy_matrix};
+use super::multiplier::Pieces;
 use super::{Binder, Place};
 use crate::frame::Frame;
 use crate::memory::View;
@@ -38,6 +39,18 @@ impl Slide {
     #[inline]
     pub fn origin(&self, position: usize) -> isize {
         (position * self.stride) as isize - self.pad_before
+    }
+
+    /// From the first tap to the last.
+    pub fn span(&self) -> usize {
+        self.taps.saturating_sub(1) * self.dilation + 1
+    }
+
+    /// The input elements that lie under some of `positions`, which is not empty.
+    pub fn reach(&self, positions: Range<usize>) -> Range<usize> {
+        let inside = |element: isize| element.clamp(0, self.length as isize) as usize;
+        inside(self.origin(positions.start))
+            ..inside(self.origin(positions.end - 1) + self.span() as isize)
     }
 
     /// The taps of a position that are not over padding.
@@ -122,6 +135,45 @@ impl BoundImage {
             (output_line, outer_tap) = (output_line / slide.positions, outer_tap / slide.taps);
         }
         Some(line + output_line as isize * lines_per_step)
+    }
+
+    /// Each patch of a 2-D image is one piece of each line under the window, so a product can read
+    /// it from padded copies of those lines. `None` if taps are not neighbours.
+    pub fn pieces(&self) -> Option<Pieces> {
+        let [down, along] = self.slides[..] else { return None };
+        let pixels = (along.positions - 1) * along.stride + along.taps;
+        let stride = pixels.checked_mul(self.pixel_bytes)?.checked_next_multiple_of(64)?;
+        (along.dilation == 1 && down.taps > 0).then_some(Pieces { count: down.taps, stride })
+    }
+
+    /// Copies the lines under one output line, with their padding, `stride` bytes apart.
+    ///
+    /// # Safety
+    /// The frame holds the image, and `to` has room for its `pieces`.
+    pub unsafe fn gather_lines(
+        &self,
+        frame: &Frame,
+        output_line: usize,
+        stride: usize,
+        to: *mut u8,
+    ) -> Cursor {
+        let (along, size) = (self.slides[1], self.pixel_bytes);
+        let pixels = (along.positions - 1) * along.stride + along.taps;
+        for tap in 0..self.slides[0].taps {
+            let line = self.line_under(output_line, tap);
+            let inside = line.map_or(0..0, |_| along.span_inside(0, pixels));
+            // SAFETY: only pixels inside the image are read, into this tap's piece.
+            unsafe {
+                let piece = to.add(tap * stride);
+                piece.write_bytes(0, inside.start * size);
+                piece.add(inside.end * size).write_bytes(0, (pixels - inside.end) * size);
+                if let Some(line) = line.filter(|_| !inside.is_empty()) {
+                    let from = self.pixel(frame, line, along.origin(0) + inside.start as isize);
+                    copy_bytes(from, piece.add(inside.start * size), inside.len() * size);
+                }
+            }
+        }
+        Cursor { first: to, row_stride: (along.stride * size) as isize }
     }
 
     /// Writes the patch of each of these output pixels as one row.

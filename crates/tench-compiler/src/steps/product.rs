@@ -2,34 +2,26 @@
 
 use std::fmt;
 
-use tench_codegen::Cursor;
 use tench_ir::Dim;
 use tench_tensor::{Result, Shape};
 
 use super::copy::{Axis, copy_matrix};
 use super::epilogue::{Cursors, Operands};
+use super::left::{BoundLeft, Left};
 use super::multiplier::{Factors, Multiplier, Sizes};
-use super::patches::BoundImage;
-use super::{Binder, Fused, Image, Place, Step, Task, share};
+use super::{Binder, Fused, Place, Step, Task, share};
 use crate::frame::Frame;
 use crate::memory::View;
 
 /// A block of `A` stays in the second-level cache while the strips of `B` stream past it.
 const BLOCK_BYTES: usize = 192 << 10;
 /// If all of `B` is this small it stays in the cache too, and short blocks keep `A` nearer still.
-const SMALL_RIGHT_BYTES: usize = 128 << 10;
+pub const SMALL_RIGHT_BYTES: usize = 128 << 10;
 const NEAR_BLOCK_BYTES: usize = 12 << 10;
 /// Up to this size, each core can keep a copy of `B` from one call to the next.
 const RESIDENT_RIGHT_BYTES: usize = 320 << 10;
 /// From this many rows on, `B` arrives from memory faster than it is used.
 const COMPUTE_BOUND_ROWS: usize = 24;
-
-pub enum Left {
-    /// `[batch.., rows, depth]`, with consecutive elements along the depth.
-    Matrix(View),
-    /// One row for each output pixel, gathered a block at a time.
-    Patches(Image),
-}
 
 pub enum Right {
     /// `[batch.., panels]`.
@@ -47,11 +39,6 @@ pub struct Product {
     pub epilogue: Fused,
 }
 
-enum BoundLeft {
-    Matrix(Place),
-    Patches(BoundImage),
-}
-
 struct ProductTask {
     left: BoundLeft,
     right: Place,
@@ -66,9 +53,9 @@ struct ProductTask {
     strip_tasks: usize,
     /// Whether a thread's neighbouring tasks share strips, rather than blocks.
     by_strips: bool,
-    /// Scratch holds the kernel's own, then a packed strip, then a block of patches.
+    /// Scratch holds the kernel's own, then a packed strip, then a block of the left side.
     strip_offset: usize,
-    patches_offset: usize,
+    left_offset: usize,
     scratch_bytes: usize,
 }
 
@@ -83,7 +70,7 @@ impl Step for Product {
         let (Right::Packed(right) | Right::Strided(right)) = &self.right;
         let (isa, dtype) = (binder.kernels.isa(), right.dtype);
         let pack = matches!(self.right, Right::Strided(_)).then(|| isa.panel_width(dtype));
-        let gathers = matches!(self.left, Left::Patches(_));
+        let gathers = !matches!(self.left, Left::Matrix(_));
 
         // Two multiply-adds a cycle, but a vector of `B` takes more than a cycle to arrive.
         let cycles_per_vector = (rows.max(3) * depth + rows * self.epilogue.formula.cost()) / 2;
@@ -108,9 +95,13 @@ impl Step for Product {
             block_rows = block_rows.next_multiple_of(isa.tile_rows());
         }
 
+        let left = self.left.bind(binder, row_bytes, stays_near)?;
+        let block_rows = left.block_rows().unwrap_or(block_rows);
+
         let operands = self.epilogue.bind(binder);
         let sizes = Sizes { rows, block_rows, depth, columns };
-        let multiplier = Multiplier::new(binder.kernels, dtype, sizes, &operands.formula)?;
+        let multiplier =
+            Multiplier::in_pieces(binder.kernels, dtype, sizes, left.pieces(), &operands.formula)?;
         let (units, strips) = (matrices * multiplier.block_count(), multiplier.strip_count());
         let unit_tasks = if units <= 2 * wanted && wanted > 1 { units } else { wanted };
         // Tasks that share a block would each gather it again.
@@ -122,12 +113,10 @@ impl Step for Product {
         };
         let strip_tasks = strip_tasks.min(strips);
         let strip_offset = multiplier.scratch_bytes.next_multiple_of(64);
-        let patches_offset = strip_offset + pack.map_or(0, |_| multiplier.strip_bytes);
+        let left_offset = strip_offset + pack.map_or(0, |_| multiplier.strip_bytes);
         Ok(Some(Box::new(ProductTask {
-            left: match &self.left {
-                Left::Matrix(view) => BoundLeft::Matrix(binder.place(view)),
-                Left::Patches(image) => BoundLeft::Patches(image.bind(binder)?),
-            },
+            scratch_bytes: left_offset + left.scratch_bytes(block_rows),
+            left,
             right: binder.place(right),
             pack,
             operands,
@@ -138,8 +127,7 @@ impl Step for Product {
             strip_tasks,
             by_strips,
             strip_offset,
-            patches_offset,
-            scratch_bytes: patches_offset + if gathers { block_rows * row_bytes } else { 0 },
+            left_offset,
         })))
     }
 }
@@ -173,19 +161,9 @@ impl ProductTask {
         let multiplier = &self.multiplier;
         let (matrix, block) = (unit / multiplier.block_count(), unit % multiplier.block_count());
         let rows = multiplier.rows_of(block);
-        let a = match &self.left {
-            BoundLeft::Matrix(place) => {
-                let row_stride = place.strides[self.batch.len()];
-                let first = place
-                    .part(frame, &self.batch, matrix)
-                    .wrapping_offset(rows.start as isize * row_stride);
-                Cursor { first, row_stride }
-            }
-            // SAFETY: scratch has room for a block of patches.
-            BoundLeft::Patches(image) => unsafe {
-                image.gather(frame, rows.clone(), scratch.wrapping_add(self.patches_offset))
-            },
-        };
+        let room = scratch.wrapping_add(self.left_offset);
+        // SAFETY: scratch has room for a block.
+        let a = unsafe { self.left.block(frame, (&self.batch, matrix), rows.clone(), room) };
         let right = self.right.part(frame, &self.batch, matrix).cast_const();
         let mut cursors = Cursors::new();
         for strip in strips {
@@ -238,10 +216,7 @@ impl ProductTask {
 
 impl fmt::Display for Product {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.left {
-            Left::Matrix(view) => write!(f, "product {view}")?,
-            Left::Patches(image) => write!(f, "convolution {image}")?,
-        }
+        write!(f, "{}", self.left)?;
         let columns = &self.domain[self.domain.len() - 1];
         match &self.right {
             Right::Packed(_) => write!(f, " x packed[{}, {columns}] {}", self.depth, self.epilogue),

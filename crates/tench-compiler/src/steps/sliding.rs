@@ -1,15 +1,19 @@
-//! Depthwise convolution and pooling, one output line at a time.
+//! Depthwise convolution and pooling.
 
 use std::fmt;
 
-use tench_codegen::{Kernel, Taps, WindowArgs, WindowSpec};
-use tench_tensor::{DType, Result};
+use tench_codegen::Taps;
+use tench_tensor::Result;
 
-use super::epilogue::{Cursors, Operands};
-use super::patches::BoundImage;
-use super::{Binder, Fused, Image, Place, Step, Task, share};
+use super::slider::Slider;
+use super::{Binder, Fused, Image, Step, Task, share};
 use crate::frame::Frame;
 use crate::memory::View;
+
+/// The lines under a window are read again for the next output line, and should still be near.
+const WINDOW_BYTES: usize = 24 << 10;
+/// Fewer neighbouring channels than this arrive slowly from the outer caches.
+const LEAST_CHANNELS: usize = 64;
 
 pub struct Sliding {
     pub taps: Taps,
@@ -18,112 +22,64 @@ pub struct Sliding {
     /// Contiguous `[height, width, 1, channels]`.
     pub weights: Option<View>,
     pub epilogue: Fused,
+    pub totals: Option<LineTotals>,
 }
 
-/// Equal runs of output pixels. Those that touch the padding have kernels of their own.
-struct Stretch {
-    first: usize,
-    /// The first input pixel that it reads.
-    input: isize,
-    runs: usize,
-    kernel: Kernel<WindowArgs>,
+/// The sums of one term of the epilogue along each output line.
+pub struct LineTotals {
+    pub term: usize,
+    /// Contiguous `[batch, height, channels]`.
+    pub lines: View,
 }
 
 struct SlidingTask {
-    image: BoundImage,
-    weights: Option<Place>,
-    operands: Operands,
-    stretches: Vec<Stretch>,
+    slider: Slider,
+    lines_at_once: usize,
     tasks: usize,
 }
 
 impl Step for Sliding {
     fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>> {
         let image = self.image.bind(binder)?;
-        let (down, along) = (image.slides[0], image.slides[1]);
+        let (down, along, channels) = (image.slides[0], image.slides[1], image.channels);
         let lines = image.batch * down.positions;
-        if lines * along.positions * image.channels == 0 {
+        if lines * along.positions * channels == 0 {
             return Ok(None);
         }
-        // Eight accumulators hide the latency; a wide window needs the registers for its weights.
-        let longest = match along.taps {
-            0..=6 => 8,
-            7..=10 => 4,
-            _ => 2,
+        let fitting_lines = WINDOW_BYTES / size_of::<f32>() / along.length.max(1);
+        let group_channels = match fitting_lines / down.taps.max(1) / LEAST_CHANNELS {
+            0 => channels,
+            times => channels.min(times * LEAST_CHANNELS),
         };
-        let run_pixels = along.positions.div_ceil(along.positions.div_ceil(longest));
-        let mut stretches: Vec<Stretch> = Vec::new();
-        let mut previous = None;
-        for first in (0..along.positions).step_by(run_pixels) {
-            let pixels = run_pixels.min(along.positions - first);
-            let span =
-                (pixels - 1) * along.stride + along.taps.saturating_sub(1) * along.dilation + 1;
-            let inside = along.span_inside(first, span);
-            let (shape, input) =
-                (Some((pixels, inside.clone())), along.origin(first) + inside.start as isize);
-            match stretches.last_mut() {
-                Some(last) if previous == shape => last.runs += 1,
-                _ => {
-                    let kernel = binder.kernels.window(WindowSpec {
-                        taps: self.taps,
-                        channels: image.channels,
-                        width: along.taps,
-                        stride: along.stride,
-                        dilation: along.dilation,
-                        pixels,
-                        inside,
-                        epilogue: self.epilogue.formula.clone(),
-                    })?;
-                    stretches.push(Stretch { first, input, runs: 1, kernel });
-                }
-            }
-            previous = shape;
-        }
-        let vectors = lines
-            * along.positions
-            * image.channels.div_ceil(binder.kernels.isa().lanes(DType::F32));
-        let cycles =
-            vectors.saturating_mul(down.taps * along.taps + self.epilogue.formula.cost()) / 2;
+        let slider = Slider::new(self, image, group_channels, channels, binder)?;
         Ok(Some(Box::new(SlidingTask {
-            image,
-            weights: self.weights.as_ref().map(|weights| binder.place(weights)),
-            operands: self.epilogue.bind(binder),
-            stretches,
-            tasks: binder.tasks_for(cycles).min(lines),
+            tasks: binder.tasks_for(slider.cycles(binder.kernels.isa())).min(lines),
+            lines_at_once: (fitting_lines / group_channels / down.stride).max(1),
+            slider,
         })))
     }
 }
 
 impl Task for SlidingTask {
     unsafe fn run(&self, frame: &Frame) -> Result<()> {
-        let image = &self.image;
-        let (down, along) = (image.slides[0], image.slides[1]);
-        frame.share_out(self.tasks, self.stretches[0].kernel.scratch_bytes(0), |task, scratch| {
-            let weights =
-                self.weights.as_ref().map_or(std::ptr::null(), |place| place.start(frame));
-            let mut cursors = Cursors::new();
-            for output_line in share(image.batch * down.positions, self.tasks, task) {
-                let (picture, position) =
-                    (output_line / down.positions, output_line % down.positions);
-                let taps = down.taps_inside(position);
-                let line = down.origin(position)
-                    + (picture * down.length + taps.start * down.dilation) as isize;
-                for stretch in &self.stretches {
-                    let row = output_line * along.positions + stretch.first;
-                    cursors.clear();
-                    cursors.extend(self.operands.cursors(frame, (&[], 0), row, 0));
-                    let args = WindowArgs {
-                        runs: stretch.runs,
-                        lines: taps.len(),
-                        input: image.pixel(frame, line, stretch.input),
-                        line_stride: (down.dilation * along.length * image.pixel_bytes) as isize,
-                        weights: weights.wrapping_add(taps.start * along.taps * image.pixel_bytes),
-                        operands: cursors.as_ptr(),
-                        scratch,
-                    };
-                    // SAFETY: the kernel reads only pixels inside the image, and this line is ours.
-                    unsafe { stretch.kernel.call(&args) };
+        let (slider, image) = (&self.slider, &self.slider.image);
+        let down = image.slides[0];
+        frame.share_out(self.tasks, slider.scratch_bytes, |task, scratch| {
+            let mut ours = share(image.batch * down.positions, self.tasks, task);
+            while !ours.is_empty() {
+                let (picture, top) = (ours.start / down.positions, ours.start % down.positions);
+                let end = down.positions.min(top + ours.len());
+                let input = image.pixel(frame, (picture * down.length) as isize, 0);
+                for group in 0..slider.group_count() {
+                    let input =
+                        input.wrapping_add(slider.channels_of(group).start * size_of::<f32>());
+                    for first in (top..end).step_by(self.lines_at_once) {
+                        let lines = first..end.min(first + self.lines_at_once);
+                        // SAFETY: the caller's promise, and these lines are ours.
+                        unsafe { slider.slide(frame, input, (picture, group), lines, scratch) };
+                    }
                 }
+                ours.start += end - top;
             }
         })
     }
@@ -132,6 +88,7 @@ impl Task for SlidingTask {
 impl fmt::Display for Sliding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let name = if self.taps == Taps::Weighted { "depthwise" } else { "pool" };
-        write!(f, "{name} {} {}", self.image, self.epilogue)
+        write!(f, "{name} {} {}", self.image, self.epilogue)?;
+        self.totals.iter().try_for_each(|totals| write!(f, " totals {}", totals.lines))
     }
 }

@@ -196,7 +196,8 @@ impl WinogradTask {
     /// # Safety
     /// As for [`Task::run`].
     unsafe fn run_blocks(&self, frame: &Frame, spoilt: &AtomicBool) -> Result<()> {
-        let scratch_bytes = self.points() * (self.point_strides[0] + self.point_strides[1]);
+        let [inputs, products] = self.point_strides;
+        let scratch_bytes = self.points() * (inputs + products + self.multiplier.scratch_bytes);
         let blocks = self.multiplier.block_count();
         if !self.together {
             return frame.share_out(blocks, scratch_bytes, |block, scratch| {
@@ -261,7 +262,11 @@ impl WinogradTask {
                 self.transform_input(frame, tiles.start + tile, cursor(0, 0, tile).first)
             });
             each(self.points(), &|point| {
-                self.multiply(frame, block, point, cursor(0, point, 0), cursor(1, point, 0))
+                let own = self.points() * (self.point_strides[0] + self.point_strides[1]);
+                let own = scratch.load(Relaxed).wrapping_add(
+                    own + usize::from(self.together) * point * self.multiplier.scratch_bytes,
+                );
+                self.multiply(frame, block, point, [cursor(0, point, 0), cursor(1, point, 0)], own)
             });
             each(tiles.len(), &|tile| {
                 self.transform_output(frame, tiles.start + tile, cursor(1, 0, tile).first);
@@ -290,14 +295,14 @@ impl WinogradTask {
     }
 
     /// # Safety
-    /// `a` and `products` hold a row for each tile of the block.
+    /// `a` and `products` hold a row for each tile of the block, and `scratch` is the multiplier's.
     unsafe fn multiply(
         &self,
         frame: &Frame,
         block: usize,
         point: usize,
-        a: Cursor,
-        products: Cursor,
+        [a, products]: [Cursor; 2],
+        scratch: *mut u8,
     ) {
         let multiplier = &self.multiplier;
         let matrix = frame.base(self.weights).wrapping_add(point * self.matrix_bytes).cast_const();
@@ -309,10 +314,8 @@ impl WinogradTask {
             cursors.clear();
             cursors.push(Cursor { first, ..products });
             let factors = Factors { a, b, upcoming: b.wrapping_add(multiplier.strip_bytes) };
-            // SAFETY: the caller's promise. Generated kernels need no scratch.
-            unsafe {
-                multiplier.multiply(block, strip, factors, &mut cursors, std::ptr::null_mut())
-            };
+            // SAFETY: the caller's promise.
+            unsafe { multiplier.multiply(block, strip, factors, &mut cursors, scratch) };
         }
     }
 

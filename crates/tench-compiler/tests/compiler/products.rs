@@ -44,7 +44,7 @@ fn matrix_products_of_odd_sizes() {
 #[test]
 fn products_of_several_blocks() {
     for (seed, [rows, depth, columns]) in
-        (0..).zip([[401, 20, 40], [1, 300, 333], [200, 9, 230], [27, 2100, 17]])
+        (0..).zip([[401, 20, 40], [1, 300, 333], [200, 9, 230], [27, 2100, 17], [13, 701, 81]])
     {
         check(seed, SUMS, |case| {
             let make = case.pick(&[Case::input, Case::weight, Case::weight]);
@@ -101,6 +101,71 @@ fn depthwise_convolutions_and_pools_of_any_geometry() {
                     with_epilogue(case, image.conv(filter, &windows, &positions, channels))
                 }
             }
+        });
+    }
+}
+
+#[test]
+fn convolutions_that_read_padded_lines() {
+    for seed in 0..30 {
+        check(seed, SUMS, |case| {
+            let lengths = [case.pick(&[1, 6]), case.pick(&[14, 41])];
+            let (windows, positions): (Vec<_>, Vec<_>) =
+                lengths.iter().map(|&length| window(case, length)).unzip();
+            let (channels, filters) = (case.pick(&[1, 3, 4]), case.pick(&[8, 19, 70]));
+            let image = case.input(F32, &[2, lengths[0], lengths[1], channels]);
+            let filter = case.weight(F32, &[windows[0].size, windows[1].size, channels, filters]);
+            with_epilogue(case, image.conv(filter, &windows, &positions, 1))
+        });
+    }
+}
+
+/// The first result of `with_epilogue`, so that nothing else needs the product.
+fn activated<'c>(case: &'c Case, product: Expr<'c>) -> Expr<'c> {
+    with_epilogue(case, product)[0]
+}
+
+#[test]
+fn windows_over_products_with_their_sums() {
+    for seed in 0..48 {
+        check(seed, SUMS, |case| {
+            let (batch, channels) = (case.pick(&[1, 1, 2, 3]), case.pick(&[7, 24, 64, 70]));
+            let (lengths, channels) = match case.pick(&[0, 0, 0, 0, 0, 1, 2]) {
+                0 => ([case.pick(&[6, 7, 13]), case.pick(&[6, 9, 17])], channels),
+                1 => ([7, 6], 390),
+                _ => ([40, 18], channels),
+            };
+            let size = case.pick(&[1, 1, 3]);
+            let same = Window { size, stride: 1, dilation: 1, pad_before: (size / 2).into() };
+            let image = case.input(F32, &[batch, lengths[0], lengths[1], 2]);
+            let filter = case.weight(F32, &[size, size, 2, channels]);
+            let image =
+                activated(case, image.conv(filter, &[same.clone(), same], &dims(&lengths), 1));
+            let (windows, positions): (Vec<_>, Vec<_>) =
+                lengths.iter().map(|&length| window(case, length)).unzip();
+            let filter = case.weight(F32, &[windows[0].size, windows[1].size, 1, channels]);
+            let output = match case.pick(&[true, true, false]) {
+                true => activated(case, image.conv(filter, &windows, &positions, channels)),
+                false => image.pool(BinaryOp::Add, &windows, &positions),
+            };
+            let sum = case.pick(&[true, false]).then(|| output.reduce(BinaryOp::Add, &[1, 2]));
+            sum.into_iter().chain([output]).collect()
+        });
+    }
+}
+
+#[test]
+fn products_of_gated_images() {
+    for seed in 0..16 {
+        check(seed, SUMS, |case| {
+            let (batch, pixels) = (case.pick(&[1, 3]), case.pick(&[35, 211]));
+            let (dtype, depth) = (case.pick(&[F32, F32, F64]), case.pick(&[12, 33]));
+            let gated =
+                case.input(dtype, &[batch, pixels, depth]) * case.input(dtype, &[batch, 1, depth]);
+            let rows = gated.reshape(&[gated.dim(0) * gated.dim(1), gated.dim(2)]);
+            let right =
+                case.pick(&[Case::input, Case::weight])(case, dtype, &[depth, case.pick(&[5, 70])]);
+            with_epilogue(case, rows.matmul(right))
         });
     }
 }

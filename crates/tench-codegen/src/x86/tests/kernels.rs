@@ -11,7 +11,7 @@ use crate::generate::{function, is_native_formula};
 use crate::kernel::Spec;
 use crate::x86::assemble;
 use crate::{
-    Formula, GemmSpec, Isa, Operand, Taps, Term, TermOp, WindowSpec, WinogradInputSpec,
+    Formula, GemmSpec, Isa, Operand, Sweep, Taps, Term, TermOp, WindowSpec, WinogradInputSpec,
     WinogradOutputSpec,
 };
 
@@ -135,7 +135,9 @@ fn matrix_products_of_every_tile() {
             let widest = isa.tile_panels(rows) * isa.panel_width(dtype);
             for columns in [1, isa.lanes(dtype) + 1, widest - 1, widest] {
                 let epilogue = epilogue(dtype);
-                check(isa, Spec::Gemm(GemmSpec { dtype, rows, columns, epilogue }));
+                let is_odd = rows % 2 == 1;
+                let sweep = Sweep { prefetches: rows, resumes: is_odd, in_pieces: !is_odd };
+                check(isa, Spec::Gemm(GemmSpec { dtype, rows, columns, sweep, epilogue }));
             }
         }
     }
@@ -151,11 +153,14 @@ fn windows() {
                 let spec = WindowSpec {
                     taps,
                     channels,
+                    input_channels: channels + 16,
+                    weight_channels: 2 * channels,
                     width,
                     stride,
                     dilation,
                     pixels,
                     inside,
+                    totals: (pixels > 1).then_some(0),
                     epilogue,
                 };
                 check(isa, Spec::Window(spec));
