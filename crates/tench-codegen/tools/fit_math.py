@@ -33,7 +33,8 @@ def fit(
 
 
 fit("(exp(r) - 1 - r) / r^2", lambda r: (np.expm1(r) - r) / r**2, (-0.35, 0.35), 4, 0)
+fit("(exp(r) - 1) / r", lambda r: np.expm1(r) / r, (-0.347, 0.347), 4, 0)
 fit("(log(1 + f) - f) / f^2", lambda f: (np.log1p(f) - f) / f**2, (-0.293, 0.4143), 8, 0)
 fit("tanh(x) / x, in x^2", lambda s: np.tanh(np.sqrt(s)) / np.sqrt(s), (0, 81), 4, 4)
 fit("erf(x) / x, in x^2", lambda s: special.erf(np.sqrt(s)) / np.sqrt(s), (0, 16), 5, 5)
-fit("erfc(x) exp(x^2)", special.erfcx, (0, 9.4), 4, 5)
+fit("erfc(x) exp(x^2)", special.erfcx, (0, 9.28), 3, 4)

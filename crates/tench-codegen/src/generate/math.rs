@@ -14,6 +14,13 @@ const LN_2_LOW: f64 = LN_2 - LN_2_HIGH;
 /// `(exp(r) - 1 - r) / r²` for `|r| <= 0.35`.
 const EXP_TAIL: [f64; 5] = [0.5, 0.16666573, 0.04166686, 0.008363733, 0.0013901531];
 
+/// `exp(r)` for `|r| <= ln 2 / 2`. It is a degree shorter, which `expm1` could not bear.
+const EXP: [f64; 6] = [1.0, 0.99999994, 0.49999374, 0.16666937, 0.041875623, 0.008333321];
+
+/// Adding this rounds to an integer n, and leaves the exponent field of 2^(n-1) in the low bits.
+/// Scaling by that, and doubling the polynomial, lets n reach 128.
+const ROUNDER: f64 = 12_582_912.0 + 126.0;
+
 fn polynomial<'f>(x: Lanes<'f>, coefficients: &[f64]) -> Lanes<'f> {
     let (&highest, rest) = coefficients.split_last().expect("a polynomial has coefficients");
     rest.iter().rev().fold(x.literal(highest), |sum, &next| sum.mul_add(x, next))
@@ -21,20 +28,30 @@ fn polynomial<'f>(x: Lanes<'f>, coefficients: &[f64]) -> Lanes<'f> {
 
 /// Results under 1.7e-38, the first half-octave above the denormals, are flushed with them.
 pub fn exp(x: Lanes) -> Lanes {
-    // Adding this rounds to an integer n, and leaves the exponent field of 2^(n-1) in the low bits.
-    // Scaling by that, and doubling the polynomial, lets n reach 128.
-    const ROUNDER: f64 = 12_582_912.0 + 126.0;
+    exp_with(x, &EXP)
+}
+
+fn exp_with<'f>(x: Lanes<'f>, series: &[f64]) -> Lanes<'f> {
     let x = x.at_least(-87.5).at_most(89.0);
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let n = rounded - ROUNDER;
     let r = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, x));
-    let doubled: Vec<f64> = [1.0, 1.0].iter().chain(&EXP_TAIL).map(|c| 2.0 * c).collect();
+    let doubled: Vec<f64> = series.iter().map(|c| 2.0 * c).collect();
     polynomial(r, &doubled) * rounded.unary(VectorOp::ShiftLeft(Lane::I32, 23))
+}
+
+/// `exp(-x)` for `x` from 0 to 87.5. With `ln 2` in one part, it loses up to 3e-7.
+fn decay(x: Lanes) -> Lanes {
+    let rounded = x.mul_add(-LOG2_E, ROUNDER);
+    let minus_r = (rounded - ROUNDER).mul_add(LN_2, x);
+    let doubled: Vec<f64> = EXP.iter().zip([2.0, -2.0].repeat(3)).map(|(c, by)| c * by).collect();
+    polynomial(minus_r, &doubled) * rounded.unary(VectorOp::ShiftLeft(Lane::I32, 23))
 }
 
 pub fn expm1(x: Lanes) -> Lanes {
     let near_zero = (x * x).mul_add(polynomial(x, &EXP_TAIL), x);
-    (exp(x) - 1.0).unless(x.magnitude().is_below(0.35), near_zero)
+    let exp = exp_with(x, &[&[1.0, 1.0], &EXP_TAIL[..]].concat());
+    (exp - 1.0).unless(x.magnitude().is_below(0.35), near_zero)
 }
 
 pub fn log(x: Lanes) -> Lanes {
@@ -95,10 +112,11 @@ pub fn erf(x: Lanes) -> Lanes {
 
 /// Rounding `x²` costs up to 4e-6 of the result, far out in the tail.
 pub fn erfc(x: Lanes) -> Lanes {
-    // `erfc(x) exp(x²)` for `0 <= x <= 9.4`, past which `erfc` underflows.
-    let top = [1.0, 1.2322654, 0.7251837, 0.22616409, 0.03215725];
-    let bottom = [1.0, 2.360645, 2.388878, 1.3133851, 0.40089497, 0.056996427];
-    let a = x.magnitude().at_most(9.4);
-    let tail = exp(a * (a ^ a.sign_bit())) * (polynomial(a, &top) / polynomial(a, &bottom));
-    tail.unless(x.is_below(0.0), x.literal(2.0) - tail)
+    // `erfc(x) exp(x²)` for `0 <= x <= 9.28`, past which `erfc` underflows.
+    let top = [1.0, 1.0189561, 0.47419336, 0.095120884];
+    let bottom = [1.0, 2.1473107, 1.8974501, 0.83986866, 0.16861965];
+    let a = x.magnitude().at_most(9.28);
+    let ratio = polynomial(a, &top) / polynomial(a, &bottom);
+    let tail = decay(a * a) * ratio;
+    tail.unless(x.unary(VectorOp::ShiftRightSigned(31)), x.literal(2.0) - tail)
 }
