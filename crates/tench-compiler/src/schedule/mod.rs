@@ -1,6 +1,7 @@
 //! Turns fused groups into steps, and gives each value that leaves its registers a buffer.
 
 mod anchors;
+mod attention;
 mod chains;
 mod control;
 mod loops;
@@ -19,6 +20,10 @@ use crate::prepare::Recipe;
 use crate::profile::Coverage;
 use crate::sources::Sources;
 use crate::steps::{Copy, Step, Steps};
+use attention::Attentions;
+
+/// The most groups that are joined into one step, apart from attention.
+const LONGEST_CHAIN: usize = 8;
 
 pub struct Schedule {
     pub steps: Steps,
@@ -27,11 +32,13 @@ pub struct Schedule {
 
 pub fn schedule(program: &Program, isa: Isa, prepares: bool) -> Result<(Schedule, Vec<Recipe>)> {
     let sources = Sources::new(program, prepares);
-    let fusion = fuse(&sources, isa);
+    let mut fusion = fuse(&sources, isa);
+    let attentions = Attentions::find(&sources, &mut fusion);
     let mut scheduler = Scheduler {
         program,
         sources: &sources,
         fusion: &fusion,
+        attentions: &attentions,
         isa,
         homes: Vec::new(),
         buffers: vec![None; program.nodes.len()],
@@ -59,6 +66,7 @@ struct Scheduler<'s> {
     program: &'s Program,
     sources: &'s Sources<'s>,
     fusion: &'s Fusion,
+    attentions: &'s Attentions,
     isa: Isa,
     homes: Vec<Home>,
     buffers: Vec<Option<BufferId>>,
@@ -80,7 +88,14 @@ impl Scheduler<'_> {
         groups.retain(|&number| !self.fusion.groups[number].members.is_empty());
         let mut rest = &groups[..];
         while let [number, ..] = *rest {
-            let taken = match self.chain(rest)? {
+            let is_free = |group: &&usize| !self.attentions.taken.contains(group);
+            let free = rest.iter().take(LONGEST_CHAIN).take_while(is_free).count();
+            if free == 0 {
+                self.attention(number);
+                rest = &rest[1..];
+                continue;
+            }
+            let taken = match self.chain(&rest[..free])? {
                 0 if self.fusion.groups[number].is_paired => {
                     self.side_by_side([number, rest[1]]).map(|()| 2)?
                 }

@@ -1,5 +1,6 @@
 //! Steps, whose sizes are symbolic, and the tasks that they become once sizes are known.
 
+mod attention;
 mod control;
 mod copy;
 mod epilogue;
@@ -24,6 +25,7 @@ use tench_codegen::KernelCache;
 use tench_ir::Dim;
 use tench_tensor::{DType, Result, Shape, element_count};
 
+pub use attention::{Attention, Stage};
 pub use control::{Case, Locate, SideBySide, While};
 pub use copy::Copy;
 pub use epilogue::Fused;
