@@ -21,6 +21,7 @@ const MOST_KERNELS: usize = 4096;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Spec {
     Rows(Arc<Formula>),
+    ShortRows(Arc<Formula>),
     Gemm(GemmSpec),
     Window(WindowSpec),
     WinogradInput(WinogradInputSpec),
@@ -111,6 +112,11 @@ impl KernelCache {
         self.get(Spec::Rows(formula))
     }
 
+    /// As [`KernelCache::rows`], for reductions along rows of at most a few hundred elements.
+    pub fn short_rows(&self, formula: Arc<Formula>) -> Result<Kernel<RowArgs>> {
+        self.get(Spec::ShortRows(formula))
+    }
+
     /// Unless the ISA is portable, this and the other epilogues must be native, with no term wider
     /// than the accumulator.
     pub fn gemm(&self, spec: GemmSpec) -> Result<Kernel<GemmArgs>> {
@@ -149,7 +155,7 @@ impl KernelCache {
     fn make(&self, spec: &Spec) -> Result<Body> {
         let portable = match spec {
             _ if self.isa == Isa::Portable => true,
-            Spec::Rows(formula) => !generate::is_native_formula(formula),
+            Spec::Rows(formula) | Spec::ShortRows(formula) => !generate::is_native_formula(formula),
             _ => false,
         };
         if portable {

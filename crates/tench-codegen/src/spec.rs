@@ -34,11 +34,20 @@ pub struct RowArgs {
 pub struct GemmSpec {
     /// `F32` or `F64`.
     pub dtype: DType,
+    /// Of `B`: the same, or else `BF16` or `I8`, which widen to `F32` as they are loaded.
+    pub stored: DType,
     pub rows: usize,
     /// May span several panels.
     pub columns: usize,
     pub sweep: Sweep,
     pub epilogue: Arc<Formula>,
+}
+
+impl GemmSpec {
+    /// The `dtype` that goes with a `stored` one.
+    pub fn arithmetic_for(stored: DType) -> DType {
+        if stored == DType::F64 { stored } else { DType::F32 }
+    }
 }
 
 /// How a generated kernel goes through the depth. The portable one knows only the default.

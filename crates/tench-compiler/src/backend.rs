@@ -6,6 +6,7 @@ use tench_cache::{Blob, Store};
 use tench_codec::Digest;
 use tench_codegen::{Isa, KernelCache};
 use tench_ir::Program;
+use tench_passes::Precision;
 use tench_tensor::{Result, Tensor};
 use tench_threads::Pool;
 
@@ -15,6 +16,9 @@ use crate::frame::Workspace;
 use crate::prepare::PreparedCache;
 use crate::program_entry::ProgramEntry;
 use crate::weights_entry::{Provenance, StoredWeights};
+
+/// A matrix with this many weights comes from memory rather than a cache, and is worth screening.
+const LEAST_SCREENED: usize = 4 << 20;
 
 #[derive(Clone)]
 pub struct Backend(pub(crate) Arc<Shared>, Own);
@@ -28,6 +32,7 @@ struct Own {
 
 pub(crate) struct Shared {
     pub pool: Arc<Pool>,
+    precision: Precision,
     pub prepared: PreparedCache,
     pub store: OnceLock<Arc<Store>>,
     pub stored_weights: StoredWeights,
@@ -37,8 +42,14 @@ pub(crate) struct Shared {
 
 impl Backend {
     pub fn new(isa: Isa, pool: Arc<Pool>) -> Result<Backend> {
+        Backend::with_precision(isa, pool, Precision::Float32)
+    }
+
+    /// The weights of its large `f32` products are stored in this precision.
+    pub fn with_precision(isa: Isa, pool: Arc<Pool>, precision: Precision) -> Result<Backend> {
         let shared = Shared {
             pool,
+            precision,
             prepared: PreparedCache::default(),
             store: OnceLock::new(),
             stored_weights: StoredWeights::default(),
@@ -49,6 +60,10 @@ impl Backend {
 
     pub fn isa(&self) -> Isa {
         self.kernels().isa()
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.0.precision
     }
 
     pub fn kernels(&self) -> &KernelCache {
@@ -81,13 +96,17 @@ impl Backend {
     pub fn compile(&self, program: Program) -> Result<Executable> {
         let mut dump = Dump::from_env();
         let store = self.store().filter(|_| !dump.is_wanted());
-        let place = store.and_then(|store| Some((store, ProgramEntry::key(&program, self.isa())?)));
+        let place = store.and_then(|store| {
+            Some((store, ProgramEntry::key(&program, self.isa(), self.precision())?))
+        });
         if let Some(executable) = place.and_then(|(_, key)| self.recall(key)) {
             return Ok(executable);
         }
         let program = tench_passes::optimize(program, &mut |pass, program| {
             dump.write(&format!("{pass}.ir"), program)
         })?;
+        let program = self.precision().apply(tench_passes::screen(program, LEAST_SCREENED)?)?;
+        dump.write("stored.ir", &program);
         let own =
             place.map(|(store, key)| self.with_entry(ProgramEntry::new(store, key, &program)));
         let executable = Executable::new(own.as_ref().unwrap_or(self), program, true)?;

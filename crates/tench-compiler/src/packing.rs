@@ -1,7 +1,7 @@
 //! The arrangements in which kernels want their weights.
 
-use tench_codegen::{Isa, winograd_filter_matrix};
-use tench_tensor::{DType, Result, Tensor};
+use tench_codegen::{GemmSpec, Isa, winograd_filter_matrix};
+use tench_tensor::{DType, Result, Tensor, bf16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Packing {
@@ -17,13 +17,15 @@ pub enum Packing {
 
 impl Packing {
     pub fn apply(self, value: Tensor, isa: Isa) -> Result<Tensor> {
-        let width = isa.panel_width(value.dtype());
+        let width = isa.panel_width(GemmSpec::arithmetic_for(value.dtype()));
         match self {
             Packing::Plain => Ok(value),
-            Packing::Panels { row_axes } if value.dtype() == DType::F32 => {
-                panels::<f32>(&value, row_axes, width)
-            }
-            Packing::Panels { row_axes } => panels::<f64>(&value, row_axes, width),
+            Packing::Panels { row_axes } => match value.dtype() {
+                DType::F64 => panels::<f64>(&value, row_axes, width),
+                DType::BF16 => panels::<bf16>(&value, row_axes, width),
+                DType::I8 => panels::<i8>(&value, row_axes, width),
+                _ => panels::<f32>(&value, row_axes, width),
+            },
             Packing::Winograd { side } => winograd(&value, side, width),
             Packing::Repeated { times } => Tensor::from_bytes(
                 value.dtype(),

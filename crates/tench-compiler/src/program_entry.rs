@@ -6,6 +6,7 @@ use tench_cache::{Kind, Store};
 use tench_codec::{Digest, Raw, Stored};
 use tench_codegen::{CodeBook, Isa, Listing};
 use tench_ir::Program;
+use tench_passes::Precision;
 
 use crate::backend::lock;
 
@@ -26,8 +27,9 @@ pub struct ProgramEntry {
 
 impl ProgramEntry {
     /// For a program as it was traced. `None` if it is not worth an entry.
-    pub fn key(traced: &Program, isa: Isa) -> Option<Digest> {
-        let digest = || Digest::of(&(Digest::of_bytes(&traced.to_bytes()), isa.name()));
+    pub fn key(traced: &Program, isa: Isa, precision: Precision) -> Option<Digest> {
+        let digest =
+            || Digest::of(&(Digest::of_bytes(&traced.to_bytes()), (isa.name(), precision.name())));
         (traced.nodes.len() >= LEAST_NODES).then(digest)
     }
 

@@ -6,13 +6,18 @@ mod checks;
 mod columns;
 mod loop_state;
 mod narrowing;
+mod precision;
 mod rebuild;
 mod rewriter;
 mod rules;
+mod screening;
 mod siblings;
 
 use tench_ir::Program;
 use tench_tensor::Result;
+
+pub use precision::Precision;
+pub use screening::screen;
 
 use rules::{Rule, algebra, caches, index_maps, legalize, products, recurrent, weights};
 

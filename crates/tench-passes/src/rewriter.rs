@@ -30,7 +30,12 @@ impl Rewriter {
 
     /// Whether at most one node reads `expr`, so that rewriting that node frees it.
     pub fn has_one_user(&self, expr: Expr) -> bool {
-        self.facts[expr.value().index()].users <= 1
+        self.users(expr) <= 1
+    }
+
+    /// At least as many as the operands and results that `expr` is.
+    pub fn users(&self, expr: Expr) -> u32 {
+        self.facts[expr.value().index()].users
     }
 
     /// Whether `expr` follows from weights and constants alone, and so is computed only once.

@@ -114,11 +114,12 @@ impl<'f> Span<'f> {
     }
 
     pub fn store(&self, row: Reg, skip: usize, dtype: DType, value: Lanes<'f>) {
-        let value = if dtype == DType::Bool { bools_as_bytes(value) } else { value };
+        let value = if dtype == DType::Bool { value & 1.0 } else { value };
+        let value = if dtype.size() == 1 { low_bytes(value) } else { value };
         for number in 0..self.vectors {
             let (to, value) = (self.address(row, skip, dtype, number), value.vector(number));
             match self.tail {
-                Some(tail) if dtype == DType::Bool => store_bools(self.f, to, value, tail.count),
+                Some(tail) if dtype.size() == 1 => store_bytes(self.f, to, value, tail.count),
                 tail => {
                     let mask = tail.map(|tail| tail.mask(lane_of(dtype)));
                     self.f.push(Inst::Store { to, value, bytes: self.lanes * dtype.size(), mask });
@@ -138,7 +139,7 @@ pub fn store_one(to: Reg, dtype: DType, value: Lanes) {
     let (f, to, value) =
         (value.f, to.at(0), if dtype == DType::Bool { value & 1.0 } else { value });
     match dtype {
-        DType::Bool => store_bools(f, to, value.vector(0), 1.into()),
+        DType::Bool | DType::I8 => store_bytes(f, to, value.vector(0), 1.into()),
         _ => f.push(Inst::Store { to, value: value.vector(0), bytes: dtype.size(), mask: None }),
     }
 }
@@ -152,12 +153,12 @@ fn widen(loaded: Lanes, dtype: DType) -> Lanes {
     if dtype == DType::Bool { wide.is(Relation::Greater, 0.0) } else { wide }
 }
 
-fn bools_as_bytes(mask: Lanes) -> Lanes {
-    let firsts = (mask & 1.0).binary(VectorOp::ShuffleBytes, mask.repeating(&[0, 4, 8, 12]));
+fn low_bytes(words: Lanes) -> Lanes {
+    let firsts = words.binary(VectorOp::ShuffleBytes, words.repeating(&[0, 4, 8, 12]));
     firsts.permute(&[0, 4, 8, 12])
 }
 
-fn store_bools(f: &Function, to: Address, bytes: Vector, count: Word) {
+fn store_bytes(f: &Function, to: Address, bytes: Vector, count: Word) {
     let staging = f.reg(|to| Inst::Staging { to }).at(0);
     f.store(staging, bytes);
     copy_elements(f, to, staging, count, DType::Bool);

@@ -2,11 +2,13 @@
 
 use std::mem::offset_of;
 
+use tench_tensor::DType;
+
 use super::access::{Rows, Span, Tail};
 use super::epilogue::finish;
 use super::lanes::{Lanes, MOST_VECTORS};
 use super::terms::lane_of;
-use crate::lir::{Address, Cache, Function, Inst, Reg, Vector, VectorOp, Word};
+use crate::lir::{Address, Cache, Function, Inst, Lane, Reg, Vector, VectorOp, Word};
 use crate::spec::{GemmArgs, GemmSpec, Sweep};
 
 const CACHE_LINE: usize = 64;
@@ -50,7 +52,7 @@ pub fn generate(f: &Function, spec: &GemmSpec) {
     let table = f.argument(offset_of!(GemmArgs, operands));
     let rows = Rows::load(f, table.at(0), &spec.epilogue.operands);
     let vectors = spec.columns.div_ceil(f.isa.lanes(spec.dtype));
-    let panel_row_bytes = f.isa.panel_vectors() * f.isa.vector_bytes();
+    let panel_row_bytes = f.isa.panel_width(spec.dtype) * spec.stored.size();
 
     let partial_sums = spec.sweep.resumes.then(|| f.argument(offset_of!(GemmArgs, partial_sums)));
 
@@ -143,8 +145,9 @@ fn multiply(
     let (size, per_panel, vectors) = (spec.dtype.size(), f.isa.panel_vectors(), sums[0].len());
     let load_a = |row| f.splat(a.at(row).plus(step * size), size);
     let load_b = |vector: usize| {
-        let within = (step * per_panel + vector % per_panel) * f.isa.vector_bytes();
-        f.load(b.at(vector / per_panel).plus(within))
+        let bytes = f.isa.lanes(spec.dtype) * spec.stored.size();
+        let from = b.at(vector / per_panel).plus((step * per_panel + vector % per_panel) * bytes);
+        widened(f, f.vector(|to| Inst::Load { to, from, bytes, mask: None }), spec.stored)
     };
     let add = |sum, a, b| f.assign(sum, VectorOp::MulAdd(lane_of(spec.dtype)), &[a, b, sum]);
     // The shorter side stays in registers while the other streams past.
@@ -161,6 +164,16 @@ fn multiply(
             sums.iter().zip(&held).for_each(|(sums, &a)| add(sums[vector], a, b));
         }
     }
+}
+
+fn widened(f: &Function, weights: Vector, stored: DType) -> Vector {
+    let finish = match stored {
+        DType::BF16 => VectorOp::ShiftLeft(Lane::I32, 16),
+        DType::I8 => VectorOp::Convert(Lane::I32, Lane::F32),
+        _ => return weights,
+    };
+    let extend = VectorOp::Extend { bytes: stored.size(), signed: true };
+    f.apply(finish, &[f.apply(extend, &[weights])])
 }
 
 fn finish_tile<'f>(f: &'f Function, spec: &GemmSpec, rows: &Rows<'f>, sums: &[Vec<Vector>]) {

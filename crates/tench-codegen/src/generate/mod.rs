@@ -24,7 +24,8 @@ pub(crate) fn function(spec: &Spec, isa: Isa) -> (Function, usize) {
     let f = Function::new(isa);
     let mut scratch_per_column = 0;
     match spec {
-        Spec::Rows(formula) => scratch_per_column = rows::generate(&f, formula),
+        Spec::Rows(formula) => scratch_per_column = rows::generate(&f, formula, false),
+        Spec::ShortRows(formula) => scratch_per_column = rows::generate(&f, formula, true),
         Spec::Gemm(spec) => gemm::generate(&f, spec),
         Spec::Window(spec) => window::generate(&f, spec),
         Spec::WinogradInput(spec) => winograd::generate_input(&f, spec),

@@ -22,7 +22,8 @@ struct RowKernel<'f> {
     f: &'f Function,
     formula: &'f Formula,
     plan: Passes,
-    rows: Rows<'f>,
+    /// The rows that are taken side by side. A value's vectors are in this order.
+    rows: Vec<Rows<'f>>,
     lanes: usize,
     columns: Reg,
     scratch: Reg,
@@ -37,53 +38,98 @@ struct Reduction<'f> {
 }
 
 /// Returns the bytes of scratch needed for each column.
-pub fn generate(f: &Function, formula: &Formula) -> usize {
+///
+/// A short row is mostly waiting for its reductions, so with `side_by_side` several rows share
+/// each instruction's latency, and each has one accumulator for a reduction.
+pub fn generate(f: &Function, formula: &Formula, side_by_side: bool) -> usize {
     let wide = formula.terms.iter().any(|term| term.dtype.size() == 8);
     let lane_bytes = if wide { 8 } else { 4 };
     let lanes = f.isa.vector_bytes() / lane_bytes;
     let columns = f.argument(offset_of!(RowArgs, columns));
     let tail_count = f.variable(columns);
     f.update(WordOp::And, tail_count, lanes - 1);
-    let kernel = RowKernel {
+    let mut kernel = RowKernel {
         f,
         formula,
         plan: formula.passes(),
-        rows: Rows::load(f, f.argument(offset_of!(RowArgs, operands)).at(0), &formula.operands),
+        rows: Vec::new(),
         lanes,
         columns,
         scratch: f.argument(offset_of!(RowArgs, scratch)),
         tail: Tail::variable(f, tail_count, wide),
     };
-    f.count_down(f.argument(offset_of!(RowArgs, rows)), 1, || {
+    let most = kernel.plan.passes.iter().map(most_vectors).min();
+    let height = most.filter(|_| side_by_side).unwrap_or(1);
+    let top = Rows::load(f, f.argument(offset_of!(RowArgs, operands)).at(0), &formula.operands);
+    let left = f.argument(offset_of!(RowArgs, rows));
+    f.repeat_while(Test::Greater(left, 0.into()), || {
+        kernel.rows.push(top.clone());
+        // Past the last row it is repeated, which stores the same values again.
+        for number in 1..height {
+            let mut row = kernel.rows[number - 1].clone();
+            for (pointer, operand) in row.pointers.iter_mut().zip(&formula.operands) {
+                *pointer = if operand.down_column { f.variable(*pointer) } else { *pointer };
+            }
+            f.when(Test::Greater(left, number.into()), || row.next());
+            kernel.rows.push(row);
+        }
         let mut values = vec![None; formula.terms.len()];
         kernel.plan.passes.iter().for_each(|pass| kernel.pass(pass, &mut values));
-        kernel.rows.next();
+        (0..height).for_each(|_| top.next());
+        f.update(WordOp::Sub, left, height);
     });
-    kernel.plan.saved.len() * lane_bytes
+    kernel.plan.saved.len() * lane_bytes * height
+}
+
+/// How many vectors a pass has the accumulators for.
+fn most_vectors(pass: &Pass) -> usize {
+    (MOST_ACCUMULATORS / pass.reductions.len().max(1)).clamp(1, MOST_VECTORS)
 }
 
 impl<'f> RowKernel<'f> {
+    /// What `load` gives for the operand's pointer in each row.
+    fn gather(&self, operand: usize, load: impl Fn(Reg) -> Lanes<'f>) -> Lanes<'f> {
+        let first = load(self.rows[0].pointers[operand]);
+        if self.rows.len() == 1 || !self.formula.operands[operand].down_column {
+            return first;
+        }
+        let others = self.rows[1..].iter().map(|row| load(row.pointers[operand]));
+        Lanes::new(self.f, first.lane, [first].into_iter().chain(others).map(|row| row.vector(0)))
+    }
+
+    /// Calls `store` with the operand's pointer in each row, and that row's part of `value`.
+    fn scatter(&self, operand: usize, value: Lanes<'f>, store: impl Fn(Reg, Lanes<'f>)) {
+        for (number, row) in self.rows.iter().enumerate() {
+            let own = Lanes::new(self.f, value.lane, [value.vector(number)]);
+            store(row.pointers[operand], if self.rows.len() == 1 { value } else { own });
+        }
+    }
+
     fn pass(&self, pass: &Pass, values: &mut Values<'f>) {
-        let (f, formula) = (self.f, self.formula);
+        let (f, formula, height) = (self.f, self.formula, self.rows.len());
         for &index in &pass.row_terms {
             let term = &formula.terms[index];
             values[index] = Some(match term.op {
-                TermOp::Load(operand) => load_one(f, self.rows.pointers[operand], term.dtype),
+                TermOp::Load(operand) => self.gather(operand, |row| load_one(f, row, term.dtype)),
                 _ => compute(f, formula, index, values),
             });
         }
         for &(operand, term) in &pass.row_stores {
             let value = values[term].expect("row terms come first");
-            store_one(self.rows.pointers[operand], formula.terms[term].dtype, value);
+            self.scatter(operand, value, |row, own| store_one(row, formula.terms[term].dtype, own));
         }
         if !pass.sweeps() {
             return;
         }
 
         // A short formula needs several vectors to hide latency; a long one needs the registers.
-        let unroll = if formula.cost() <= 24 { MOST_VECTORS } else { 2 };
-        let unroll = unroll.min(MOST_ACCUMULATORS / pass.reductions.len().max(1)).max(1);
-        let start = |unroll| pass.reductions.iter().map(move |&term| self.reduction(term, unroll));
+        let unroll = match height {
+            1 if formula.cost() <= 24 => most_vectors(pass),
+            1 => most_vectors(pass).min(2),
+            _ => 1,
+        };
+        let start =
+            |unroll| pass.reductions.iter().map(move |&term| self.reduction(term, unroll * height));
         let (index, saved) = (f.variable(0), f.variable(self.scratch));
         let span =
             Span { f, lanes: self.lanes, index: Some(index), offset: 0, vectors: 1, tail: None };
@@ -91,7 +137,7 @@ impl<'f> RowKernel<'f> {
             self.step(pass, Span { vectors, ..span }, saved, values.clone(), reductions);
             f.add(index, vectors * self.lanes);
             if !self.plan.saved.is_empty() {
-                f.add(saved, self.saved_offset(vectors, 0));
+                f.add(saved, self.saved_offset(vectors * height, 0));
             }
         };
         let while_left = |vectors: usize, body: &dyn Fn()| {
@@ -99,10 +145,8 @@ impl<'f> RowKernel<'f> {
             f.repeat_while(Test::Less(index, limit.into()), body);
         };
         let reductions: Vec<_> = start(unroll).collect();
-        if reductions
-            .iter()
-            .any(|reduction| reduction.op == BinaryOp::Add && reduction.identity.lane.is_float())
-        {
+        let rounds = |sum: &Reduction| sum.op == BinaryOp::Add && sum.identity.lane.is_float();
+        if height == 1 && reductions.iter().any(rounds) {
             while_left(STEPS_PER_BLOCK * unroll, &|| {
                 let parts: Vec<_> = start(unroll).collect();
                 f.count_down(f.variable(STEPS_PER_BLOCK), 1, || advance(unroll, &parts));
@@ -148,15 +192,15 @@ impl<'f> RowKernel<'f> {
         mut values: Values<'f>,
         reductions: &[Reduction<'f>],
     ) {
-        let (f, formula) = (self.f, self.formula);
+        let (f, formula, vectors) = (self.f, self.formula, span.vectors * self.rows.len());
         let saved_at =
             |term, vector| Some(saved.at(self.saved_offset(vector, self.plan.saved_slot(term)?)));
         let store = |operand: usize, value| {
-            span.store(self.rows.pointers[operand], 0, formula.operands[operand].dtype, value);
+            let dtype = formula.operands[operand].dtype;
+            self.scatter(operand, value, |row, own| span.store(row, 0, dtype, own));
         };
         for &term in &pass.restored {
-            let vectors =
-                (0..span.vectors).filter_map(|vector| Some(f.load(saved_at(term, vector)?)));
+            let vectors = (0..vectors).filter_map(|vector| Some(f.load(saved_at(term, vector)?)));
             values[term] = Some(Lanes::new(f, lane_of(formula.terms[term].dtype), vectors));
         }
         for &(operand, term) in pass.stores.iter().filter(|(_, term)| !pass.terms.contains(term)) {
@@ -165,11 +209,11 @@ impl<'f> RowKernel<'f> {
         for &index in &pass.terms {
             let term = &formula.terms[index];
             let value = match term.op {
-                TermOp::Load(operand) => span.load(self.rows.pointers[operand], 0, term.dtype),
+                TermOp::Load(operand) => self.gather(operand, |row| span.load(row, 0, term.dtype)),
                 _ => compute(f, formula, index, &values),
             };
             values[index] = Some(value);
-            for vector in 0..span.vectors {
+            for vector in 0..vectors {
                 if let Some(place) = saved_at(index, vector) {
                     f.store(place, value.vector(vector));
                 }
@@ -185,7 +229,7 @@ impl<'f> RowKernel<'f> {
                 let inside = Lanes::new(f, value.lane, [tail.mask(value.lane)]);
                 value = reduction.identity.unless(inside, value);
             }
-            self.accumulate(reduction, span.vectors, value);
+            self.accumulate(reduction, vectors, value);
         }
     }
 
@@ -198,8 +242,11 @@ impl<'f> RowKernel<'f> {
         }
     }
 
-    /// The accumulators as one vector.
+    /// The accumulators as one vector for each row.
     fn combined(&self, reduction: &Reduction<'f>) -> Lanes<'f> {
+        if self.rows.len() > 1 {
+            return Lanes::new(self.f, reduction.identity.lane, reduction.accumulators.clone());
+        }
         let parts = reduction
             .accumulators
             .iter()

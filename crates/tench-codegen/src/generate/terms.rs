@@ -22,6 +22,7 @@ pub fn is_native(op: TermOp, from: DType, to: DType) -> bool {
     match op {
         TermOp::Load(_) | TermOp::Const(_) | TermOp::Accumulator => loadable(to),
         TermOp::Select => storable(to),
+        TermOp::Convert if (from, to) == (I32, I8) => true,
         TermOp::Convert => loadable(from) && storable(to) && !(from.is_float() && to == I64),
         TermOp::Compare(CompareOp::Eq | CompareOp::Ne) => storable(from),
         TermOp::Compare(_) => is_arithmetic(from),
@@ -187,6 +188,9 @@ fn as_bool(mask: Lanes) -> Lanes {
 fn convert(x: Lanes, from: DType, to: DType) -> Lanes {
     if to == DType::Bool {
         return as_bool(compare(CompareOp::Ne, x, x.literal(0.0)));
+    }
+    if to == DType::I8 {
+        return x.unary(VectorOp::ShiftLeft(Lane::I32, 24)).unary(VectorOp::ShiftRightSigned(24));
     }
     let x = if from == DType::Bool { x & 1.0 } else { x };
     match (x.lane, lane_of(to)) {

@@ -43,9 +43,9 @@ fn append(process: u32, path: &str, line: &str) -> io::Result<()> {
 
 fn name(spec: &Spec) -> String {
     match spec {
-        Spec::Rows(formula) => with_ops("rows".into(), formula),
+        Spec::Rows(formula) | Spec::ShortRows(formula) => with_ops("rows".into(), formula),
         Spec::Gemm(gemm) => {
-            let dtype = gemm.dtype.short_name();
+            let dtype = gemm.stored.short_name();
             with_ops(format!("gemm_{dtype}_{}x{}", gemm.rows, gemm.columns), &gemm.epilogue)
         }
         Spec::Window(window) => {

@@ -12,10 +12,14 @@ pub trait Number: Copy + Default + Add<Output = Self> + Mul<Output = Self> {}
 impl Number for f32 {}
 impl Number for f64 {}
 
-fn tile<T: Number, const WIDTH: usize>(a: [&[T]; ROWS], b: &[[T; WIDTH]]) -> [[T; WIDTH]; ROWS] {
+fn tile<T: Number, B: Copy + Into<T>, const WIDTH: usize>(
+    a: [&[T]; ROWS],
+    b: &[[B; WIDTH]],
+) -> [[T; WIDTH]; ROWS] {
     let a = a.map(|row| &row[..b.len()]);
     let mut sums = [[T::default(); WIDTH]; ROWS];
     for (step, b) in b.iter().enumerate() {
+        let b: [T; WIDTH] = std::array::from_fn(|column| b[column].into());
         for (sums, a) in sums.iter_mut().zip(a) {
             *sums = std::array::from_fn(|column| sums[column] + a[step] * b[column]);
         }
@@ -24,15 +28,15 @@ fn tile<T: Number, const WIDTH: usize>(a: [&[T]; ROWS], b: &[[T; WIDTH]]) -> [[T
 }
 
 /// # Safety
-/// `args` is valid for `spec`, whose dtype is `T` and whose panels are `WIDTH` wide.
-pub unsafe fn run<T: Number, const WIDTH: usize>(
+/// `args` is valid for `spec`, whose dtype is `T` and whose panels are `WIDTH` elements `B` wide.
+pub unsafe fn run<T: Number, B: Copy + Into<T>, const WIDTH: usize>(
     spec: &GemmSpec,
     epilogue: &Interpreter,
     args: &GemmArgs,
 ) {
     assert!(spec.rows <= ROWS && spec.columns <= WIDTH);
     // SAFETY: the panel has `depth` rows.
-    let b = unsafe { from_raw_parts(args.b.cast::<[T; WIDTH]>(), args.depth) };
+    let b = unsafe { from_raw_parts(args.b.cast::<[B; WIDTH]>(), args.depth) };
     let a_row = |row: usize| {
         // SAFETY: `A` has `tiles * rows` rows of `depth` elements.
         unsafe {

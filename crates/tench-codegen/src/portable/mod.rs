@@ -4,7 +4,7 @@ mod gemm;
 mod interpreter;
 mod window;
 
-use tench_tensor::{DType, Result, bail};
+use tench_tensor::{DType, Result, bail, bf16};
 
 use crate::kernel::Spec;
 use crate::spec::{GemmSpec, RowArgs, WindowSpec};
@@ -19,7 +19,9 @@ pub enum Kernel {
 impl Kernel {
     pub fn new(spec: &Spec) -> Result<Kernel> {
         Ok(match spec {
-            Spec::Rows(formula) => Kernel::Rows(Interpreter::new(formula)?),
+            Spec::Rows(formula) | Spec::ShortRows(formula) => {
+                Kernel::Rows(Interpreter::new(formula)?)
+            }
             Spec::Gemm(spec) => Kernel::Gemm(spec.clone(), Interpreter::new(&spec.epilogue)?),
             Spec::Window(spec) => Kernel::Window(spec.clone(), Interpreter::new(&spec.epilogue)?),
             Spec::WinogradInput(_) | Spec::WinogradOutput(_) => {
@@ -47,10 +49,15 @@ impl Kernel {
                         interpreter.row(args.operands, args.scratch, row, args.columns);
                     }
                 }
-                Kernel::Gemm(spec, epilogue) if spec.dtype == DType::F32 => {
-                    gemm::run::<f32, 8>(spec, epilogue, &*args.cast());
+                Kernel::Gemm(spec, epilogue) => {
+                    let run = match spec.stored {
+                        DType::F64 => gemm::run::<f64, f64, 4>,
+                        DType::BF16 => gemm::run::<f32, bf16, 8>,
+                        DType::I8 => gemm::run::<f32, i8, 8>,
+                        _ => gemm::run::<f32, f32, 8>,
+                    };
+                    run(spec, epilogue, &*args.cast());
                 }
-                Kernel::Gemm(spec, epilogue) => gemm::run::<f64, 4>(spec, epilogue, &*args.cast()),
                 Kernel::Window(spec, epilogue) => window::run(spec, epilogue, &*args.cast()),
             }
         }

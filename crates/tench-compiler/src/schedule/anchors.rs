@@ -125,8 +125,17 @@ impl Scheduler<'_> {
         let width = self.isa.panel_width(ty.dtype) as i64;
         let padded = Dim::product(&matrix[..row_axes]) * (matrix[row_axes].ceil_div(width) * width);
         let layout = Layout::dense(&[batch, &[padded]].concat());
-        let buffer = self.prepared(value, Packing::Panels { row_axes });
-        Some(Right::Packed(View { buffer, dtype: ty.dtype, layout }))
+        let stored = self.before_widening(value).unwrap_or(value);
+        let buffer = self.prepared(stored, Packing::Panels { row_axes });
+        Some(Right::Packed(View { buffer, dtype: self.program[stored].ty.dtype, layout }))
+    }
+
+    /// What weights were converted from, if the product's kernel can do that as it goes.
+    fn before_widening(&self, weights: Value) -> Option<Value> {
+        let node = &self.program[weights];
+        let narrow =
+            (node.op == Op::Convert && node.ty.dtype == DType::F32).then(|| node.args[0])?;
+        matches!(self.program[narrow].ty.dtype, DType::BF16 | DType::I8).then_some(narrow)
     }
 
     /// Larger tiles save more multiplications, but their weights are larger too, and a small image

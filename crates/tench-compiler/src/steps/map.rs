@@ -13,6 +13,8 @@ use crate::frame::Frame;
 
 /// Rows are only cut at multiples of this, so that two threads seldom share a cache line.
 const COLUMN_GRAIN: usize = 32;
+/// Up to this many columns, reductions take several rows side by side.
+const SHORT_ROW: usize = 512;
 
 pub struct Map {
     pub fused: Fused,
@@ -89,7 +91,11 @@ impl Step for Map {
             wanted if folded.is_some() => wanted.min(binder.threads.div_ceil(unit_tasks)),
             wanted => wanted,
         };
-        let kernel = binder.kernels.rows(formula.clone())?;
+        // The choice changes the order of a sum, so it must not depend on how rows are shared out.
+        let kernel = match formula.has_reductions() && columns <= SHORT_ROW {
+            true => binder.kernels.short_rows(formula.clone())?,
+            false => binder.kernels.rows(formula.clone())?,
+        };
         let (&rows, outer) = line_shape.split_last().expect("the domain has rows");
         Ok(Some(Box::new(MapTask {
             scratch_bytes: kernel.scratch_bytes(columns),

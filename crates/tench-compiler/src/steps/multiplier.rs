@@ -49,6 +49,7 @@ pub struct Multiplier {
     pub strip_bytes: usize,
     pub scratch_bytes: usize,
     dtype: DType,
+    stored: DType,
     isa: Isa,
     pieces: Option<Pieces>,
     /// For a full block and a shorter last one, each with a full strip and a narrower last one.
@@ -73,18 +74,18 @@ impl Multiplier {
         Multiplier::in_pieces(kernels, dtype, sizes, None, epilogue)
     }
 
-    /// Only generated kernels take `pieces`.
+    /// `B` is `stored`. Only generated kernels take `pieces`.
     pub fn in_pieces(
         kernels: &KernelCache,
-        dtype: DType,
+        stored: DType,
         sizes: Sizes,
         pieces: Option<Pieces>,
         epilogue: &Arc<Formula>,
     ) -> Result<Multiplier> {
-        let isa = kernels.isa();
+        let (isa, dtype) = (kernels.isa(), GemmSpec::arithmetic_for(stored));
         let panels = isa.tile_panels(sizes.block_rows.min(isa.tile_rows()));
         let strip_columns = panels * isa.panel_width(dtype);
-        let panel_bytes = sizes.depth * isa.panel_width(dtype) * dtype.size();
+        let panel_bytes = sizes.depth * isa.panel_width(dtype) * stored.size();
         let heights = [sizes.block_rows, sizes.rows % sizes.block_rows];
         let widths =
             [strip_columns * (sizes.columns / strip_columns).min(1), sizes.columns % strip_columns];
@@ -95,6 +96,7 @@ impl Multiplier {
             strip_bytes: panels * panel_bytes,
             scratch_bytes: 0,
             dtype,
+            stored,
             isa,
             pieces,
             calls: Default::default(),
@@ -156,6 +158,7 @@ impl Multiplier {
                     calls.push(Call {
                         kernel: kernels.gemm(GemmSpec {
                             dtype,
+                            stored: self.stored,
                             rows: height,
                             columns,
                             sweep,
@@ -211,7 +214,7 @@ impl Multiplier {
         let is_short = self.rows_of(block).len() < self.sizes.block_rows;
         let columns = self.columns_of(strip).len();
         let size = self.dtype.size();
-        let panel_row_bytes = self.isa.panel_vectors() * self.isa.vector_bytes();
+        let panel_row_bytes = self.isa.panel_width(self.dtype) * self.stored.size();
         for call in &self.calls[usize::from(is_short)][usize::from(columns < self.strip_columns)] {
             let a =
                 factors.a.first.wrapping_offset(call.rows.start as isize * factors.a.row_stride);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use tench_codegen::GemmSpec;
 use tench_ir::Dim;
 use tench_tensor::{Result, Shape};
 
@@ -24,7 +25,7 @@ const RESIDENT_RIGHT_BYTES: usize = 320 << 10;
 const COMPUTE_BOUND_ROWS: usize = 24;
 
 pub enum Right {
-    /// `[batch.., panels]`.
+    /// `[batch.., panels]`, in the product's dtype or one that the kernel widens.
     Packed(View),
     /// `[batch.., depth, columns]`, packed a strip at a time.
     Strided(View),
@@ -68,7 +69,7 @@ impl Step for Product {
         let (batch, &[rows, columns]) = shape.split_last_chunk().expect("a product is a matrix");
         let matrices: usize = batch.iter().product();
         let (Right::Packed(right) | Right::Strided(right)) = &self.right;
-        let (isa, dtype) = (binder.kernels.isa(), right.dtype);
+        let (isa, dtype) = (binder.kernels.isa(), GemmSpec::arithmetic_for(right.dtype));
         let pack = matches!(self.right, Right::Strided(_)).then(|| isa.panel_width(dtype));
         let gathers = !matches!(self.left, Left::Matrix(_));
 
@@ -100,8 +101,13 @@ impl Step for Product {
 
         let operands = self.epilogue.bind(binder);
         let sizes = Sizes { rows, block_rows, depth, columns };
-        let multiplier =
-            Multiplier::in_pieces(binder.kernels, dtype, sizes, left.pieces(), &operands.formula)?;
+        let multiplier = Multiplier::in_pieces(
+            binder.kernels,
+            right.dtype,
+            sizes,
+            left.pieces(),
+            &operands.formula,
+        )?;
         let (units, strips) = (matrices * multiplier.block_count(), multiplier.strip_count());
         let unit_tasks = if units <= 2 * wanted && wanted > 1 { units } else { wanted };
         // Tasks that share a block would each gather it again.

@@ -71,7 +71,7 @@ impl Step for Staged {
         let sizes = Sizes { rows: block_rows + along.length, block_rows, depth, columns: channels };
         let multiplier = Multiplier::in_pieces(
             binder.kernels,
-            DType::F32,
+            right.dtype,
             sizes,
             left.pieces(),
             &operands.formula,

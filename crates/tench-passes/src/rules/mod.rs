@@ -5,7 +5,7 @@ pub(crate) mod algebra;
 pub(crate) mod caches;
 pub(crate) mod index_maps;
 pub(crate) mod legalize;
-mod patterns;
+pub(crate) mod patterns;
 pub(crate) mod products;
 pub(crate) mod recurrent;
 pub(crate) mod weights;
@@ -29,6 +29,6 @@ macro_rules! rules {
 use rules;
 
 /// Gives up on a rule unless the condition holds.
-fn require(condition: bool) -> Option<()> {
+pub(crate) fn require(condition: bool) -> Option<()> {
     condition.then_some(())
 }

@@ -113,6 +113,7 @@ fn rows_with_reductions() {
         formula.output(result, true);
         let formula = Arc::new(formula);
         ISAS.into_iter().for_each(|isa| check(isa, Spec::Rows(formula.clone())));
+        ISAS.into_iter().for_each(|isa| check(isa, Spec::ShortRows(formula.clone())));
     }
 }
 
@@ -130,14 +131,16 @@ fn epilogue(dtype: DType) -> Arc<Formula> {
 
 #[test]
 fn matrix_products_of_every_tile() {
-    for (isa, dtype) in ISAS.into_iter().flat_map(|isa| [(isa, F32), (isa, F64)]) {
+    let kinds = |isa| [F32, F64, DType::BF16, DType::I8].map(|stored| (isa, stored));
+    for (isa, stored) in ISAS.into_iter().flat_map(kinds) {
+        let dtype = GemmSpec::arithmetic_for(stored);
         for rows in 1..=isa.tile_rows() {
             let widest = isa.tile_panels(rows) * isa.panel_width(dtype);
             for columns in [1, isa.lanes(dtype) + 1, widest - 1, widest] {
                 let epilogue = epilogue(dtype);
                 let is_odd = rows % 2 == 1;
                 let sweep = Sweep { prefetches: rows, resumes: is_odd, in_pieces: !is_odd };
-                check(isa, Spec::Gemm(GemmSpec { dtype, rows, columns, sweep, epilogue }));
+                check(isa, Spec::Gemm(GemmSpec { dtype, stored, rows, columns, sweep, epilogue }));
             }
         }
     }
