@@ -23,6 +23,7 @@ pub(crate) enum Spec {
     Rows(Arc<Formula>),
     ShortRows(Arc<Formula>),
     Gemm(GemmSpec),
+    Outer(OuterSpec),
     Window(WindowSpec),
     WinogradInput(WinogradInputSpec),
     WinogradOutput(WinogradOutputSpec),
@@ -121,6 +122,10 @@ impl KernelCache {
     /// than the accumulator.
     pub fn gemm(&self, spec: GemmSpec) -> Result<Kernel<GemmArgs>> {
         self.get(Spec::Gemm(spec))
+    }
+
+    pub fn outer(&self, spec: OuterSpec) -> Result<Kernel<OuterArgs>> {
+        self.get(Spec::Outer(spec))
     }
 
     pub fn window(&self, spec: WindowSpec) -> Result<Kernel<WindowArgs>> {

@@ -6,6 +6,7 @@
 
 mod book;
 mod formula;
+mod fourier;
 mod generate;
 mod isa;
 mod kernel;
@@ -16,10 +17,11 @@ mod x86;
 
 pub use book::{CodeBook, Listing};
 pub use formula::{Formula, Operand, Term, TermOp};
+pub use fourier::{FourierArgs, RealFourier};
 pub use generate::{is_native, winograd_filter_matrix};
 pub use isa::Isa;
 pub use kernel::{Kernel, KernelCache};
 pub use spec::{
-    Cursor, GemmArgs, GemmSpec, RowArgs, Sweep, Taps, WindowArgs, WindowLine, WindowSpec,
-    WinogradArgs, WinogradInputSpec, WinogradOutputSpec,
+    Cursor, GemmArgs, GemmSpec, OuterArgs, OuterSpec, RowArgs, Sweep, Taps, WindowArgs, WindowLine,
+    WindowSpec, WinogradArgs, WinogradInputSpec, WinogradOutputSpec,
 };

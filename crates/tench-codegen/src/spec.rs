@@ -87,6 +87,33 @@ pub struct GemmArgs {
     pub scratch: *mut u8,
 }
 
+/// Adds to a tile of `f32` totals, for each pixel, the outer product of some elements around that
+/// pixel of `A` and the first columns of that pixel of `B`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct OuterSpec {
+    /// Where each row of the tile finds its element, from the pixel of `A`.
+    pub offsets: Vec<usize>,
+    pub columns: usize,
+    /// From one pixel to the next. The rows of the totals are as far apart as the pixels of `B`.
+    pub a_step: usize,
+    pub b_step: usize,
+}
+
+impl OuterSpec {
+    pub const MOST_COLUMNS: usize = 64;
+}
+
+#[repr(C)]
+pub struct OuterArgs {
+    pub lines: usize,
+    /// In each line. The lines of `B` follow each other without a gap.
+    pub pixels: usize,
+    pub a: *const u8,
+    pub a_line_stride: usize,
+    pub b: *const u8,
+    pub totals: *mut u8,
+}
+
 /// What a window does with the elements under it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Taps {

@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use tench_codec::Digest;
 use tench_ir::{Bindings, Program};
 use tench_tensor::{DType, Result, Shape, Tensor, bail};
-use tench_threads::FlushDenormals;
+use tench_threads::{FlushDenormals, poll_interrupt, uninterrupted};
 
 use crate::backend::{Backend, lock};
-use crate::frame::{Frame, Workspace, reserve};
+use crate::donation::{Donations, Gifts, Offer};
+use crate::frame::{Frame, Workspace, reserve, with_scratch};
 use crate::memory::{self, ArenaPlan, BufferId, Home};
 use crate::prepare::{Prepared, Recipe};
 use crate::profile::{Recorder, Tape};
@@ -32,6 +33,7 @@ pub struct Executable {
 struct Bound {
     bindings: Bindings,
     tasks: Tasks,
+    closing: Tasks,
     arena: ArenaPlan,
     /// Literals, and sizes as data.
     constants: Vec<(BufferId, Tensor)>,
@@ -67,6 +69,11 @@ impl Executable {
         Prepared::new(&self.backend, &self.recipes, weights)
     }
 
+    /// Takes up those of the offers, one for each input, that save a copy or some memory.
+    pub fn accept(&self, offers: &[Offer]) -> Donations {
+        Donations::new(&self.program, &self.schedule.aliasing, offers)
+    }
+
     /// Fills one slot of `outputs` for each result. A tensor left in a slot is overwritten if it
     /// fits and nothing shares it. With bindings seen before, nothing else is allocated.
     pub fn run(
@@ -76,6 +83,35 @@ impl Executable {
         inputs: &[Tensor],
         outputs: &mut [Option<Tensor>],
     ) -> Result<()> {
+        self.run_with(prepared, bindings, inputs, &Gifts::default(), outputs)
+    }
+
+    /// Like [`Self::run`], but writes over the donated inputs that nothing else holds. Those then
+    /// share their memory with their results.
+    pub fn run_over(
+        &self,
+        prepared: &Prepared,
+        bindings: &Bindings,
+        inputs: &mut [Tensor],
+        donations: &Donations,
+        outputs: &mut [Option<Tensor>],
+    ) -> Result<()> {
+        if !donations.are_from(&self.schedule.aliasing) || inputs.len() != self.program.inputs.len()
+        {
+            bail!(Internal, "a program was given donations meant for another");
+        }
+        let gifts = donations.collect(inputs);
+        self.run_with(prepared, bindings, inputs, &gifts, outputs)
+    }
+
+    fn run_with(
+        &self,
+        prepared: &Prepared,
+        bindings: &Bindings,
+        inputs: &[Tensor],
+        gifts: &Gifts,
+        outputs: &mut [Option<Tensor>],
+    ) -> Result<()> {
         if self.bind(inputs).as_ref() != Some(bindings)
             || !prepared.follows(&self.recipes)
             || outputs.len() != self.program.root.results.len()
@@ -83,7 +119,11 @@ impl Executable {
             bail!(Internal, "a program was called with arguments meant for another");
         }
         let bound = self.bound(bindings)?;
-        for (slot, (dtype, shape)) in outputs.iter_mut().zip(&bound.outputs) {
+        for (result, (slot, (dtype, shape))) in outputs.iter_mut().zip(&bound.outputs).enumerate() {
+            if let Some(input) = gifts.input_under(result) {
+                *slot = Some(inputs[input].clone().reshaped(shape)?);
+                continue;
+            }
             let fits = |old: &mut Tensor| {
                 old.dtype() == *dtype
                     && old.len() == shape.iter().product()
@@ -96,7 +136,7 @@ impl Executable {
         }
         let idle = &self.backend.0.idle_workspaces;
         let mut workspace = lock(idle).pop().unwrap_or_default();
-        let outcome = self.run_in(&mut workspace, &bound, prepared, inputs, outputs);
+        let outcome = self.run_in(&mut workspace, &bound, prepared, inputs, gifts, outputs);
         lock(idle).push(workspace);
         if outcome.is_err() {
             outputs.fill(None);
@@ -110,6 +150,7 @@ impl Executable {
         bound: &Bound,
         prepared: &Prepared,
         inputs: &[Tensor],
+        gifts: &Gifts,
         outputs: &mut [Option<Tensor>],
     ) -> Result<()> {
         let homes = &self.schedule.homes;
@@ -128,7 +169,7 @@ impl Executable {
             let start = match *home {
                 Home::Input(input) => inputs[input].bytes().as_ptr(),
                 Home::Prepared(recipe) => prepared.bytes(recipe).as_ptr(),
-                Home::Output(output) => {
+                Home::Output(output) if gifts.input_under(output).is_none() => {
                     let tensor = outputs[output].as_mut().expect("each slot was filled");
                     tensor.bytes_mut()?.as_mut_ptr()
                 }
@@ -136,10 +177,22 @@ impl Executable {
             };
             frame.set_base(BufferId(number), start);
         }
+        for (alias, start) in &gifts.aliases {
+            alias.buffers.iter().for_each(|&buffer| frame.set_base(buffer, *start));
+        }
         let _flush = FlushDenormals::new();
         // SAFETY: the inputs passed the guards that these tasks were bound under, and every buffer
-        // now has the size that its type gives. Only the arena and the outputs are written.
-        let run = |frame: &Frame| unsafe { bound.tasks.run(frame) };
+        // now has the size that its type gives. Only the arena and the outputs are written, and
+        // an output lies over an input only if the schedule allows it and the input had one owner.
+        let run = |frame: &Frame| unsafe {
+            bound.tasks.run(frame)?;
+            if !gifts.has_variable {
+                return bound.closing.run(frame);
+            }
+            // Whatever can fail does so before the first variable changes.
+            with_scratch(1, drop).and_then(|()| poll_interrupt())?;
+            uninterrupted(|| bound.closing.run(frame))
+        };
         match Recorder::current() {
             None => run(&frame),
             Some(recorder) => Tape::record(&recorder, &self.program, &bound.bindings, |tape| {
@@ -193,13 +246,14 @@ impl Executable {
         let binder = Binder::new(bindings, self.backend.kernels(), shared.pool.threads());
         let tasks = self.schedule.steps.bind(&binder)?;
         self.backend.entry().inspect(|entry| entry.update());
-        Ok(Bound { bindings: bindings.clone(), tasks, arena, constants, outputs })
+        let closing = self.schedule.closing.bind(&binder)?;
+        Ok(Bound { bindings: bindings.clone(), tasks, closing, arena, constants, outputs })
     }
 }
 
 /// One line for each step.
 impl fmt::Display for Executable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.schedule.steps.fmt(f)
+        write!(f, "{}{}", self.schedule.steps, self.schedule.closing)
     }
 }

@@ -15,6 +15,8 @@ use crate::sources::{Sources, is_empty};
 pub const MOST_PARTS: usize = 160;
 /// Each reduction needs two registers throughout its pass.
 const MOST_REDUCTIONS: usize = 4;
+/// How many nodes ahead a value's one use is followed.
+const MOST_LOOKAHEAD: usize = 4;
 
 #[derive(Clone, PartialEq)]
 pub enum Kind {
@@ -87,7 +89,8 @@ pub fn fuse(sources: &Sources, isa: Isa) -> Fusion {
         block_of: vec![None; values],
         last_reader: vec![None; values],
     };
-    let mut fuser = Fuser { sources, isa, fusion };
+    let (sole_users, is_in_memory) = (sole_users(&sources.program.nodes), vec![false; values]);
+    let mut fuser = Fuser { sources, isa, fusion, sole_users, is_in_memory };
     fuser.block(&sources.program.root);
     let mut fusion = fuser.fusion;
     for (number, group) in fusion.groups.iter().enumerate() {
@@ -116,6 +119,21 @@ struct Fuser<'s, 'p> {
     sources: &'s Sources<'p>,
     isa: Isa,
     fusion: Fusion,
+    /// The one node that reads a value, if there is just one.
+    sole_users: Vec<Option<Value>>,
+    /// Whether another group has read a value so far.
+    is_in_memory: Vec<bool>,
+}
+
+fn sole_users(nodes: &[Node]) -> Vec<Option<Value>> {
+    let (mut users, mut is_shared) = (vec![None; nodes.len()], vec![false; nodes.len()]);
+    for (node, user) in nodes.iter().zip((0..).map(Value)) {
+        for arg in &node.args {
+            is_shared[arg.index()] |=
+                users[arg.index()].replace(user).is_some_and(|old| old != user);
+        }
+    }
+    users.into_iter().zip(is_shared).map(|(user, is_shared)| user.filter(|_| !is_shared)).collect()
 }
 
 impl<'p> Fuser<'_, 'p> {
@@ -198,6 +216,7 @@ impl<'p> Fuser<'_, 'p> {
     }
 
     fn note_read(&mut self, value: Value, reader: usize) {
+        self.is_in_memory[self.sources[value].base.index()] = true;
         if let Some(producer) = self.producer(value) {
             let first = &mut self.fusion.groups[producer].first_reader;
             *first = reader.min(*first);
@@ -245,6 +264,11 @@ impl<'p> Fuser<'_, 'p> {
             matches!(group.kind, Kind::Anchored { .. }) && group.first_reader == usize::MAX
         });
         let (latest, neighbour) = (producers.first().copied().filter(fits), neighbour.filter(fits));
+        if let Some(awaited) = latest.and_then(|latest| self.awaited(candidate, latest)) {
+            let kind = Kind::Loop { columns: None, native: candidate.native };
+            let count = candidate.count.clone();
+            return if fits(&awaited) { awaited } else { self.open(kind, count, block) };
+        }
         let group = match (latest, unread_anchor, neighbour) {
             (Some(group), ..) | (None, None, Some(group)) => group,
             (None, Some(anchor), _) => {
@@ -272,6 +296,28 @@ impl<'p> Fuser<'_, 'p> {
             }
         }
         group
+    }
+
+    /// The later group that the candidate's one use has to wait for, if the candidate reads only what
+    /// is in memory anyway, as a gradient reads an activation. It is then better computed with its
+    /// use than stored by `group`.
+    fn awaited(&self, candidate: &Candidate, group: usize) -> Option<usize> {
+        let (program, first) = (self.sources.program, candidate.node);
+        let is_stored = |&arg: &Value| {
+            self.producer(arg).is_none()
+                || self.is_in_memory[self.sources[arg].base.index()]
+                    && program[arg].ty.dtype == first.ty.dtype
+        };
+        let users = std::iter::successors(Some(candidate.value), |value| {
+            let user = self.sole_users[value.index()]?;
+            let fuses = program[user].op.is_elementwise() || program[user].op == Op::Reshape;
+            fuses.then_some(user)
+        });
+        if !(first.op.is_elementwise() && first.args.iter().all(is_stored)) {
+            return None;
+        }
+        let operands = users.skip(1).take(MOST_LOOKAHEAD).flat_map(|user| &program[user].args);
+        operands.filter_map(|&arg| self.producer(arg)).find(|&producer| producer > group)
     }
 
     /// Whether the group's kernel could compute the candidate too.

@@ -6,6 +6,7 @@
 //! buffers get offsets (`memory`) and steps get tiles and kernels (`steps`).
 
 mod backend;
+mod donation;
 mod dump;
 mod executable;
 mod frame;
@@ -23,6 +24,7 @@ mod steps;
 mod weights_entry;
 
 pub use backend::Backend;
+pub use donation::{Donations, Offer};
 pub use executable::Executable;
 pub use prepare::Prepared;
 pub use tench_codegen::Isa;

@@ -88,7 +88,7 @@ impl Op {
 
     /// A host op whose kernel is made once for each node, with its parsed attributes and its state.
     pub(crate) const fn built(name: &'static str, build: BuildFn) -> Op {
-        Op { kernel: Some(KernelSource::Built(build)), ..Op::new(name, Role::Compute) }
+        Op::new(name, Role::Compute).or_built(build)
     }
 
     pub(crate) const fn constant(name: &'static str, value: ConstantFn) -> Op {
@@ -99,6 +99,11 @@ impl Op {
     /// on a string input. The kernel must serve every call with those dtypes.
     pub(crate) const fn or_host(self, kernel: HostFn) -> Op {
         Op { kernel: Some(KernelSource::Function(kernel)), ..self }
+    }
+
+    /// Like [`Op::or_host`], for a kernel that is made once for each node.
+    pub(crate) const fn or_built(self, build: BuildFn) -> Op {
+        Op { kernel: Some(KernelSource::Built(build)), ..self }
     }
 
     /// The lowering only moves or counts elements, so it serves strings and variants too.

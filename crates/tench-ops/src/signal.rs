@@ -3,7 +3,7 @@
 use tench_numerics::fourier::{Fourier, Kind};
 
 use crate::Kernel;
-use crate::formula::distinct_axes;
+use crate::formula::{BinaryOp, distinct_axes};
 use crate::host::integers;
 use crate::prelude::*;
 
@@ -16,7 +16,7 @@ pub(crate) const OPS: &[Op] = &[
     Op::built("IFFT2D", |_| innermost(Kind::Inverse, 2)),
     Op::built("IFFT3D", |_| innermost(Kind::Inverse, 3)),
     Op::built("IFFTND", |_| chosen_axes(Kind::Inverse)),
-    Op::built("RFFT", |_| innermost(Kind::RealForward, 1)),
+    Op::lowered("RFFT", short_real).or_built(|_| innermost(Kind::RealForward, 1)),
     Op::built("RFFT2D", |_| innermost(Kind::RealForward, 2)),
     Op::built("RFFT3D", |_| innermost(Kind::RealForward, 3)),
     Op::built("RFFTND", |_| chosen_axes(Kind::RealForward)),
@@ -25,6 +25,22 @@ pub(crate) const OPS: &[Op] = &[
     Op::built("IRFFT3D", |_| innermost(Kind::RealInverse, 3)),
     Op::built("IRFFTND", |_| chosen_axes(Kind::RealInverse)),
 ];
+
+/// The frames of a spectrogram are compiled in. Other lengths, and mistakes, are for the host.
+fn short_real(cx: &Lowering) -> Lowered<Outputs> {
+    let [x, lengths] = cx.inputs()?;
+    let suits = x.dtype() == DType::F32 && x.rank() > 0 && lengths.dims() == [Dim::ONE];
+    let length = lengths.known_dims().filter(|_| suits).and_then(|all| all[0].as_usize());
+    let Some(length) = length.filter(|&length| tench_ir::Op::is_fourier_length(length)) else {
+        return Err(Stop::Host);
+    };
+    let last = x.rank() - 1;
+    if cx.builder().is_less(x.dim(last), length) {
+        return Err(Stop::Host);
+    }
+    let [real, imaginary] = x.slice_axis(last, 0, length).real_fourier(length);
+    cx.outputs([real.binary(BinaryOp::Complex, imaginary)])
+}
 
 /// A transform over the last `count` axes. It may cut its input, but does not pad it.
 fn innermost(kind: Kind, count: usize) -> Result<Kernel> {

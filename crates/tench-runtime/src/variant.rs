@@ -1,7 +1,8 @@
 //! A compiled run of steps, for the calls that pass its guards.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use tench_compiler::Executable;
+use tench_compiler::{Donations, Executable, Offer};
 use tench_ir::{Bindings, Program, Type};
 use tench_ops::{ListType, LockedVariable, Resource, Variable};
 use tench_tensor::{Result, Tensor, bail};
@@ -27,7 +28,8 @@ pub(crate) struct Variant {
 }
 
 pub(crate) enum Code {
-    Compiled(Executable),
+    /// With the inputs that it may overwrite, if there are any.
+    Compiled(Executable, Option<Donations>),
     /// A segment that only hands values on. The program is there for its guards.
     None(Program),
 }
@@ -56,6 +58,39 @@ pub(crate) enum Output {
 type Locks<'a> = SmallVec<[LockedVariable<'a>; 16]>;
 
 impl Variant {
+    /// Offers the code the slots that die here and the variables that it gives a new value.
+    pub fn offer_inputs(&mut self) {
+        let Code::Compiled(executable, donations) = &mut self.code else { return };
+        let dead = FxHashSet::from_iter(&self.releases);
+        let new_values = FxHashMap::from_iter(self.assignments.iter().map(|(at, new)| (at, new)));
+        let offer = |input: &Input| match input {
+            Input::Slot(slot) if dead.contains(slot) => Offer::Dead,
+            Input::Variable(number) => match new_values.get(number) {
+                Some(&&Source::Result(result)) => Offer::Variable { result },
+                _ => Offer::Withheld,
+            },
+            Input::Slot(_) => Offer::Withheld,
+        };
+        let mut offers = Vec::from_iter(self.inputs.iter().map(offer));
+        let outputs = self.outputs.iter().filter_map(|(_, output)| match output {
+            Output::Tensor(source) => Some(source),
+            Output::List(_, items) => items.as_ref(),
+        });
+        for source in outputs.chain(new_values.into_values()) {
+            if let Source::Input(handed_on) = *source {
+                offers[handed_on] = Offer::Withheld;
+            }
+        }
+        *donations =
+            Some(executable.accept(&offers)).filter(|taken| taken.inputs().next().is_some());
+    }
+
+    /// Each with its position among the inputs.
+    fn donated(&self) -> impl Iterator<Item = (usize, Input)> {
+        let donations = if let Code::Compiled(_, taken) = &self.code { taken } else { &None };
+        donations.iter().flat_map(Donations::inputs).map(|at| (at, self.inputs[at]))
+    }
+
     /// Runs it if the call passes its guards, and tells whether it did.
     pub fn try_run(&self, plan: &Plan, frame: &mut Frame) -> Result<bool> {
         let ran = self.run(plan, frame)?;
@@ -68,7 +103,7 @@ impl Variant {
     }
 
     fn run(&self, plan: &Plan, frame: &mut Frame) -> Result<bool> {
-        let executable = if let Code::Compiled(code) = &self.code { Some(code) } else { None };
+        let executable = if let Code::Compiled(code, _) = &self.code { Some(code) } else { None };
         let weights = || self.weights.ready(&plan.engine, executable);
         for input in &self.inputs {
             if let Input::Slot(slot) = *input {
@@ -95,24 +130,59 @@ impl Variant {
             locks.clear();
         }
         let Some(bindings) = self.bind(&frame.inputs) else { return Ok(false) };
-        self.compute(&ready, &bindings, frame)?;
-        for (number, source) in &self.assignments {
-            let old = locks[*number].replace(Some(source.get(&ready, frame).detached()?));
+        self.lend_variables(&mut locks, frame);
+        if let Err(error) = self.compute(&ready, &bindings, frame) {
+            self.return_variables(&mut locks, frame);
+            return Err(error);
+        }
+        let new_values = self
+            .assignments
+            .iter()
+            .map(|(number, source)| Ok((*number, source.get(&ready, frame).detached()?)));
+        let new_values = new_values.collect::<Result<SmallVec<[_; 16]>>>();
+        for (number, value) in
+            new_values.inspect_err(|_| self.return_variables(&mut locks, frame))?
+        {
+            let old = locks[number].replace(Some(value));
             old.into_iter().for_each(|old| frame.spares.offer(old));
         }
         Ok(true)
     }
 
+    /// Leaves the inputs as the only holders of the variables that may change in place.
+    fn lend_variables(&self, locks: &mut Locks, frame: &mut Frame) {
+        for (position, input) in self.donated() {
+            if let Input::Variable(number) = input {
+                locks[number].give_up(&mut frame.inputs[position]);
+            }
+        }
+    }
+
+    fn return_variables(&self, locks: &mut Locks, frame: &Frame) {
+        for (position, input) in self.donated() {
+            if let Input::Variable(number) = input {
+                locks[number].replace(Some(frame.inputs[position].clone()));
+            }
+        }
+    }
+
     fn bind(&self, inputs: &[Tensor]) -> Option<Bindings> {
         match &self.code {
-            Code::Compiled(executable) => executable.bind(inputs),
+            Code::Compiled(executable, _) => executable.bind(inputs),
             Code::None(program) => program.bind(inputs),
         }
     }
 
     fn compute(&self, ready: &Ready, bindings: &Bindings, frame: &mut Frame) -> Result<()> {
-        if let (Code::Compiled(executable), Some(prepared)) = (&self.code, &ready.prepared) {
-            let Frame { inputs, results, spares, .. } = frame;
+        if let (Code::Compiled(executable, donations), Some(prepared)) =
+            (&self.code, &ready.prepared)
+        {
+            let Frame { slots, inputs, results, spares, .. } = frame;
+            for (_, input) in self.donated() {
+                if let Input::Slot(slot) = input {
+                    slots[slot.index()] = None;
+                }
+            }
             results.extend(self.result_types.iter().map(|ty| {
                 let sizes = ty.dims.iter().map(|dim| dim.eval(bindings) as usize);
                 if spares.is_empty() {
@@ -121,7 +191,10 @@ impl Variant {
                     spares.take(ty.dtype, sizes.fold(1, usize::wrapping_mul))
                 }
             }));
-            executable.run(prepared, bindings, inputs, results)?;
+            match donations {
+                None => executable.run(prepared, bindings, inputs, results)?,
+                Some(taken) => executable.run_over(prepared, bindings, inputs, taken, results)?,
+            }
         }
         for (slot, output) in &self.outputs {
             let value = match output {

@@ -6,6 +6,7 @@ mod epilogue;
 mod gemm;
 mod lanes;
 mod math;
+mod outer;
 mod rows;
 mod terms;
 mod window;
@@ -27,6 +28,7 @@ pub(crate) fn function(spec: &Spec, isa: Isa) -> (Function, usize) {
         Spec::Rows(formula) => scratch_per_column = rows::generate(&f, formula, false),
         Spec::ShortRows(formula) => scratch_per_column = rows::generate(&f, formula, true),
         Spec::Gemm(spec) => gemm::generate(&f, spec),
+        Spec::Outer(spec) => outer::generate(&f, spec),
         Spec::Window(spec) => window::generate(&f, spec),
         Spec::WinogradInput(spec) => winograd::generate_input(&f, spec),
         Spec::WinogradOutput(spec) => winograd::generate_output(&f, spec),

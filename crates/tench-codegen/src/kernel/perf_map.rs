@@ -48,6 +48,7 @@ fn name(spec: &Spec) -> String {
             let dtype = gemm.stored.short_name();
             with_ops(format!("gemm_{dtype}_{}x{}", gemm.rows, gemm.columns), &gemm.epilogue)
         }
+        Spec::Outer(tile) => format!("outer_{}x{}", tile.offsets.len(), tile.columns),
         Spec::Window(window) => {
             let kind = format!("window_{:?}_{}_channels", window.taps, window.channels);
             with_ops(kind.to_lowercase(), &window.epilogue)

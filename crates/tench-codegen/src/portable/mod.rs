@@ -2,17 +2,19 @@
 
 mod gemm;
 mod interpreter;
+mod outer;
 mod window;
 
 use tench_tensor::{DType, Result, bail, bf16};
 
 use crate::kernel::Spec;
-use crate::spec::{GemmSpec, RowArgs, WindowSpec};
+use crate::spec::{GemmSpec, OuterSpec, RowArgs, WindowSpec};
 use interpreter::Interpreter;
 
 pub enum Kernel {
     Rows(Interpreter),
     Gemm(GemmSpec, Interpreter),
+    Outer(OuterSpec),
     Window(WindowSpec, Interpreter),
 }
 
@@ -23,6 +25,7 @@ impl Kernel {
                 Kernel::Rows(Interpreter::new(formula)?)
             }
             Spec::Gemm(spec) => Kernel::Gemm(spec.clone(), Interpreter::new(&spec.epilogue)?),
+            Spec::Outer(spec) => Kernel::Outer(spec.clone()),
             Spec::Window(spec) => Kernel::Window(spec.clone(), Interpreter::new(&spec.epilogue)?),
             Spec::WinogradInput(_) | Spec::WinogradOutput(_) => {
                 bail!(Unimplemented, "Winograd convolution on the portable path")
@@ -31,10 +34,12 @@ impl Kernel {
     }
 
     pub fn scratch_bytes(&self, columns: usize) -> usize {
-        let (Kernel::Rows(interpreter)
-        | Kernel::Gemm(_, interpreter)
-        | Kernel::Window(_, interpreter)) = self;
-        interpreter.scratch_bytes(columns)
+        match self {
+            Kernel::Rows(formula) | Kernel::Gemm(_, formula) | Kernel::Window(_, formula) => {
+                formula.scratch_bytes(columns)
+            }
+            Kernel::Outer(_) => 0,
+        }
     }
 
     /// # Safety
@@ -58,6 +63,7 @@ impl Kernel {
                     };
                     run(spec, epilogue, &*args.cast());
                 }
+                Kernel::Outer(spec) => outer::run(spec, &*args.cast()),
                 Kernel::Window(spec, epilogue) => window::run(spec, epilogue, &*args.cast()),
             }
         }

@@ -152,7 +152,7 @@ fn operations(program: &Program, node: &Node) -> Option<Vec<Dim>> {
     let for_each_result = |factors: &[Dim]| [&node.ty.dims, factors].concat();
     let factors = match &node.op {
         Op::Dot => for_each_result(&[2.into(), operand(0).dims.last()?.clone()]),
-        Op::Conv { .. } => {
+        Op::Conv { .. } | Op::Correlate { .. } => {
             for_each_result(&[&[2.into()], operand(1).dims.split_last()?.1].concat())
         }
         Op::Pool { windows, .. } => {

@@ -4,7 +4,7 @@ use tench_ir::{Block, Op, Value};
 use tench_tensor::Result;
 
 use super::{OpenLoop, Scheduler};
-use crate::memory::{BufferId, View};
+use crate::memory::{BufferId, Home, View};
 use crate::steps::{Case, SideBySide, Steps, While};
 
 impl Scheduler<'_> {
@@ -12,7 +12,7 @@ impl Scheduler<'_> {
         let (node, blocks) = (&self.program[value], &self.fusion.groups[group].inner_blocks);
         let results = match &node.op {
             Op::While { state, condition, body } => {
-                self.while_loop(&node.args, state, [condition, body], blocks)?
+                self.while_loop(value, group, state, [condition, body])?
             }
             Op::Case { branches } => self.case(node.args[0], branches, blocks)?,
             _ => unreachable!("only these have blocks"),
@@ -58,16 +58,22 @@ impl Scheduler<'_> {
 
     fn while_loop(
         &mut self,
-        initial: &[Value],
+        repeat: Value,
+        group: usize,
         state: &[Value],
         [condition, body]: [&Block; 2],
-        blocks: &[usize],
     ) -> Result<Vec<View>> {
-        let state: Vec<View> = state.iter().map(|&part| self.write(part)).collect();
-        for (&initial, part) in initial.iter().zip(&state) {
-            let initial = self.read(initial);
-            self.copy(initial, part.clone());
+        let blocks = &self.fusion.groups[group].inner_blocks;
+        for (&part, &result) in state.iter().zip(&body.results) {
+            let base = self.sources[result].base;
+            if self.sources.is_whole(result)
+                && self.fusion.block_of[base.index()] == Some(blocks[1])
+            {
+                self.overwrites.next_states.insert(base, [part, repeat]);
+            }
         }
+        let parts = self.program[repeat].args.iter().zip(state);
+        let state = Vec::from_iter(parts.map(|(&initial, &part)| self.start(initial, part, group)));
         self.now += 1;
         self.loops.push(OpenLoop {
             start: self.now,
@@ -79,6 +85,26 @@ impl Scheduler<'_> {
         self.close_loop();
         self.push(While { condition, proceed, body });
         Ok(state)
+    }
+
+    /// The buffer of a part of a loop's state: that of its initial value if nothing else needs it.
+    fn start(&mut self, initial: Value, part: Value, group: usize) -> View {
+        let (from, old, fusion) = (self.read(initial), self.sources[initial].base, self.fusion);
+        let block = fusion.groups[group].block;
+        // The first of a pair of loops may still be reading the value.
+        let before = fusion.blocks[block].partition_point(|&other| other < group).checked_sub(1);
+        let is_alone = before.is_none_or(|at| !fusion.groups[fusion.blocks[block][at]].is_paired);
+        if fusion.block_of[old.index()] == Some(block)
+            && matches!(self.homes[from.buffer.0], Home::Arena(..))
+            && self.continuation(old, group) == Some(part)
+            && is_alone
+        {
+            self.buffers[part.index()] = Some(from.buffer);
+            return self.read(part);
+        }
+        let to = self.write(part);
+        self.copy(from, to.clone());
+        to
     }
 
     /// Makes the body's results the state.

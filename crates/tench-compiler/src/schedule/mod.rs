@@ -4,14 +4,19 @@ mod anchors;
 mod attention;
 mod chains;
 mod control;
+mod in_place;
 mod loops;
+mod signals;
 mod singles;
+
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tench_codegen::Isa;
 use tench_ir::{Dim, Op, Origin, Program, Type, Value};
 use tench_tensor::{Result, Tensor};
 
+use crate::donation::Aliasing;
 use crate::fuse::{Fusion, Kind, fuse};
 use crate::layout::Layout;
 use crate::memory::{BufferId, Home, View};
@@ -21,12 +26,16 @@ use crate::profile::Coverage;
 use crate::sources::Sources;
 use crate::steps::{Copy, Step, Steps};
 use attention::Attentions;
+use in_place::Overwrites;
 
 /// The most groups that are joined into one step, apart from attention.
 const LONGEST_CHAIN: usize = 8;
 
 pub struct Schedule {
     pub steps: Steps,
+    /// The steps after those, which cannot fail and may write over variables.
+    pub closing: Steps,
+    pub aliasing: Arc<Aliasing>,
     pub homes: Vec<Home>,
 }
 
@@ -49,10 +58,16 @@ pub fn schedule(program: &Program, isa: Isa, prepares: bool) -> Result<(Schedule
         covered: Vec::new(),
         now: 0,
         loops: Vec::new(),
+        overwrites: Overwrites::new(&sources, &fusion),
     };
     scheduler.block(0)?;
     scheduler.outputs();
-    Ok((Schedule { steps: scheduler.steps, homes: scheduler.homes }, scheduler.recipes))
+    let aliasing = scheduler.aliasing().into();
+    let (steps, closing) = match scheduler.overwrites.opening {
+        Some(opening) => (opening, scheduler.steps),
+        None => (scheduler.steps, Steps::default()),
+    };
+    Ok((Schedule { steps, closing, aliasing, homes: scheduler.homes }, scheduler.recipes))
 }
 
 /// A stretch of the schedule that does not run once from top to bottom: a loop, or two side by side.
@@ -80,6 +95,7 @@ struct Scheduler<'s> {
     /// The clock of buffers' lifetimes. All that one group touches is alive together.
     now: usize,
     loops: Vec<OpenLoop>,
+    overwrites: Overwrites,
 }
 
 impl Scheduler<'_> {
@@ -114,6 +130,7 @@ impl Scheduler<'_> {
         self.now += 1;
         self.origin.clone_from(&self.program[first].origin);
         let outer = std::mem::replace(&mut self.covered, group.members.clone());
+        self.plan_overwrites(number);
         match &group.kind {
             Kind::Loop { .. } | Kind::ColumnSum => self.fused_loop(group),
             Kind::Anchored { domain } => self.anchored(group, domain)?,
@@ -164,8 +181,11 @@ impl Scheduler<'_> {
         self.dense(Home::Arena(ty.clone(), self.now..=self.now), ty)
     }
 
-    /// Gives a value a fresh buffer.
+    /// Gives a value a fresh buffer, unless it is to lie over an old one.
     fn write(&mut self, value: Value) -> View {
+        if self.buffers[value.index()].is_some() {
+            return self.read(value);
+        }
         let view = self.temporary(&self.program[value].ty);
         self.buffers[value.index()] = Some(view.buffer);
         view

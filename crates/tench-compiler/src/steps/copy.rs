@@ -8,7 +8,7 @@ use super::{Binder, Place, Step, Task, share};
 use crate::frame::Frame;
 use crate::memory::View;
 
-/// The two views have one shape, and do not overlap.
+/// The two views have one shape. They do not overlap, unless a donation has made them the same.
 pub struct Copy {
     pub from: View,
     pub to: View,
@@ -68,6 +68,9 @@ impl Step for Copy {
 
 impl Task for CopyTask {
     unsafe fn run(&self, frame: &Frame) -> Result<()> {
+        if self.from.start(frame) == self.to.start(frame) {
+            return Ok(());
+        }
         let (rows, columns) = (self.rows, self.columns);
         let lines = rows.size * self.outer.iter().product::<usize>();
         frame.share_out(self.tasks, 0, |task, _| {

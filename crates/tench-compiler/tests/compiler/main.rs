@@ -2,7 +2,9 @@
 
 mod elementwise;
 mod harness;
+mod in_place;
 mod memory;
 mod products;
 mod random;
 mod reductions;
+mod signals;

@@ -17,6 +17,9 @@ pub(super) const OPS: &[Op] = &[
     Op::lowered("DepthwiseConv2dNativeBackpropFilter", |cx| filter_gradient(cx, Kind::Depthwise)),
 ];
 
+/// The most taps of a depthwise filter whose gradients are summed one by one.
+const MOST_SEPARATE_TAPS: usize = 49;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     /// With this many spatial axes. A filter with fewer channels than the input makes groups.
@@ -77,6 +80,40 @@ impl Convolution {
     pub fn filter_dims(&self) -> Vec<Dim> {
         let sizes = self.sliding.windows.iter().map(|window| window.size.into());
         sizes.chain([self.inputs.into(), Dim::from(self.groups) * self.outputs]).collect()
+    }
+
+    /// The gradient of a filter for each channel: each tap's is a sum over a shifted image.
+    fn gradient_by_taps<'a>(&self, x: Expr<'a>, dy: Expr<'a>) -> Expr<'a> {
+        let Sliding { windows, positions, .. } = &self.sliding;
+        if positions.iter().any(|count| x.builder().is_equal(count, 0)) {
+            return x.builder().zeros(x.dtype(), &self.filter_dims());
+        }
+        let mut taps = vec![x.padded_for(windows, positions)];
+        for (axis, (window, count)) in (1..).zip(windows.iter().zip(positions)) {
+            let shifted = |x: Expr<'a>, tap: usize| {
+                let start = Dim::from(tap) * window.dilation;
+                x.stride_axis(axis, start, count.clone(), window.stride as i64)
+            };
+            let all = |x| (0..window.size).map(move |tap| shifted(x, tap));
+            taps = taps.into_iter().flat_map(all).collect();
+        }
+        let pixels = Vec::from_iter(0..=windows.len());
+        x.builder().stack(&Vec::from_iter(taps.into_iter().map(|tap| (tap * dy).sum(&pixels))), 0)
+    }
+
+    /// The gradient of any filter, as a matrix product over patches.
+    fn gradient_by_patches<'a>(&self, x: Expr<'a>, dy: Expr<'a>) -> Expr<'a> {
+        let (places, taps) = (Dim::product(&self.sliding.result_dims(1)), self.sliding.taps());
+        let [groups, inputs, outputs] = [self.groups, self.inputs, self.outputs].map(Dim::from);
+        let patches = self.sliding.patches(x, x.like(0));
+        let patches = patches.reshape(&[&places, &taps, &groups, &inputs].map(Dim::clone));
+        let left = patches.transpose(&[2, 1, 3, 0]).reshape(&[
+            groups.clone(),
+            taps * inputs,
+            places.clone(),
+        ]);
+        let right = dy.reshape(&[places, groups, outputs]).move_axis(1, 0);
+        product(left, right).move_axis(0, 1)
     }
 
     /// The transposed convolution. Each phase of a stride has its own taps, so one convolution with
@@ -156,7 +193,6 @@ fn input_gradient<'a>(cx: &Lowering<'a>, kind: Kind) -> Lowered<Outputs> {
     cx.outputs([cx.in_data_format(dx.convert(dy.dtype()))?])
 }
 
-/// A matrix product over patches: as a convolution, it would pin the batch and the image's size.
 fn filter_gradient<'a>(cx: &Lowering<'a>, kind: Kind) -> Lowered<Outputs> {
     let [x, shape, dy] = cx.inputs()?;
     let x = cx.channels_last("the input", x, kind.rank())?;
@@ -164,12 +200,13 @@ fn filter_gradient<'a>(cx: &Lowering<'a>, kind: Kind) -> Lowered<Outputs> {
     let filter_dims = cx.shape_of("filter_sizes", shape)?;
     let conv = Convolution::new(cx, kind, x.dims(), &filter_dims)?;
     expect_shape("out_backprop", dy, &conv.result_dims())?;
-    let (places, taps) = (Dim::product(&conv.sliding.result_dims(1)), conv.sliding.taps());
-    let [groups, inputs, outputs] = [conv.groups, conv.inputs, conv.outputs].map(Dim::from);
-    let patches = conv.sliding.patches(x, x.like(0));
-    let patches = patches.reshape(&[&places, &taps, &groups, &inputs].map(Dim::clone));
-    let left =
-        patches.transpose(&[2, 1, 3, 0]).reshape(&[groups.clone(), taps * inputs, places.clone()]);
-    let right = dy.reshape(&[places, groups, outputs]).move_axis(1, 0);
-    cx.outputs([product(left, right).move_axis(0, 1).reshape(&filter_dims)])
+    let has_few_taps =
+        conv.sliding.taps().as_usize().is_some_and(|taps| taps <= MOST_SEPARATE_TAPS);
+    let (image, gradient) = (x.widened(), dy.widened());
+    let filter = match (conv.groups, conv.inputs, conv.outputs) {
+        (1, ..) if image.dtype() == DType::F32 => image.correlate(gradient, &conv.sliding.windows),
+        (_, 1, 1) if has_few_taps => conv.gradient_by_taps(image, gradient),
+        _ => conv.gradient_by_patches(image, gradient),
+    };
+    cx.outputs([filter.convert(x.dtype()).reshape(&filter_dims)])
 }

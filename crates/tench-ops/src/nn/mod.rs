@@ -10,6 +10,7 @@ mod recurrent_gradients;
 mod resize;
 mod sliding;
 mod softmax;
+mod tiled_pools;
 
 use crate::Op;
 

@@ -2,6 +2,7 @@
 
 use super::convolutions::Convolution;
 use super::sliding::{PerAxis, Sliding, channels_last};
+use super::tiled_pools::Tiling;
 use crate::formula::*;
 
 pub(super) const OPS: &[Op] = &[
@@ -107,7 +108,11 @@ fn max_pool_gradient<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let (x, sliding) = pooled_input(cx, 4)?;
     per_window(cx, "orig_output", 1, &sliding)?;
     let dy = per_window(cx, "grad", 2, &sliding)?;
-    cx.outputs([cx.in_data_format(sliding.added_at(winners(x, &sliding), dy))?])
+    let dx = match Tiling::of(cx.builder(), &sliding) {
+        Some(tiling) => tiling.at_maxima(x, dy),
+        None => sliding.added_at(winners(x, &sliding), dy),
+    };
+    cx.outputs([cx.in_data_format(dx)?])
 }
 
 /// Unlike the 2-D kernel, TensorFlow's gives the gradient to every element near the maximum.
@@ -172,6 +177,9 @@ fn average_pool_gradient<'a>(cx: &Lowering<'a>, rank: usize) -> Lowered<Outputs>
         (averaged(cx, dy.widened(), &sliding)?, b.pin(sliding.channels()) as usize);
     if groups == 0 {
         return cx.outputs([cx.in_data_format(b.zeros(dy.dtype(), &sliding.image))?]);
+    }
+    if let Some(tiling) = Tiling::of(b, &sliding) {
+        return cx.outputs([cx.in_data_format(tiling.repeated(shares.convert(dy.dtype())))?]);
     }
     let conv = Convolution { sliding, groups, inputs: 1, outputs: 1 };
     let dx = conv.transposed(shares, b.full(shares.dtype(), &conv.filter_dims(), 1));

@@ -3,13 +3,17 @@
 use tench_ir::{BinaryOp, Dim, Expr, Node, Op, Type, UnaryOp};
 use tench_tensor::DType;
 
-use super::patterns::{Stretched, either_order, splat_number};
+use super::patterns::{Stretched, as_binary, as_rows, either_order, regrouped_rows, splat_number};
 use super::{require, rules};
 use crate::rewriter::Rewriter;
 
 rules![
     shape_arithmetic,
     compute_before_broadcast,
+    compute_before_reshape,
+    part_of_complex,
+    magnitude_of_parts,
+    fourier_of_padded,
     neutral_operand,
     absorbing_operand,
     repeated_operand,
@@ -21,6 +25,9 @@ rules![
     known_select,
     reduce_of_unit_axes,
 ];
+
+/// A loop over rows shorter than this spends most of its time between them.
+const SHORTEST_RUN: usize = 8;
 
 /// Integer arithmetic on sizes and constants is one list of dims.
 fn shape_arithmetic<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
@@ -51,6 +58,54 @@ fn compute_before_broadcast<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Op
     };
     let args: Vec<_> = operands.iter().map(shrink).collect();
     Some(b.emit(node.op.clone(), &args, Type::new(node.ty.dtype, small)).broadcast(dims, &axes))
+}
+
+/// An element-wise op reads a repeated operand in the shape of its broadcast, which needs no copy.
+fn compute_before_reshape<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(node.op.is_elementwise() && !f.is_fixed(root))?;
+    let is_broadcast = |x: Expr| matches!(x.node().op, Op::Broadcast { .. });
+    let is_repeated = |x: &Expr| x.node().op == Op::Reshape && is_broadcast(x.arg(0));
+    let repeated = root.args().into_iter().find(is_repeated).filter(|&x| !f.is_fixed(x))?;
+    let suits = |x: &Expr<'b>| match is_broadcast(*x) {
+        true => Stretched::of(*x).axes.is_empty(),
+        false => *x == repeated || !is_repeated(x),
+    };
+    let dims = repeated.arg(0).dims();
+    require(root.args().iter().all(suits) && dims.last()?.as_usize() >= Some(SHORTEST_RUN))?;
+    let args = Vec::from_iter(root.args().iter().map(|arg| arg.reshape(&dims)));
+    let result = root.builder().emit(node.op.clone(), &args, Type::new(node.ty.dtype, dims));
+    Some(result.reshape(&node.ty.dims))
+}
+
+/// The parts of `complex(a, b)` are `a` and `b`.
+fn part_of_complex<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    let Op::Unary(part @ (UnaryOp::Real | UnaryOp::Imag)) = node.op else { return None };
+    Some(as_binary(root.arg(0), BinaryOp::Complex)?[usize::from(part == UnaryOp::Imag)])
+}
+
+/// The magnitude of a `c64` is a formula of its parts, which are scaled so that their squares neither
+/// overflow nor vanish. An infinite part wins over a NaN. Changes rounding.
+fn magnitude_of_parts<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(node.op == Op::Unary(UnaryOp::Abs) && root.arg(0).dtype() == DType::C64)?;
+    let [a, b] = [UnaryOp::Real, UnaryOp::Imag].map(|part| root.arg(0).unary(part).abs());
+    let (sum, [up, down]) = (a + b, [90, -90].map(|power| 2f64.powi(power)));
+    let (is_large, is_small) = (sum.gt(2f64.powi(60)), sum.lt(2f64.powi(-40)));
+    let pick =
+        |large: f64, small: f64| is_large.select(a.like(large), is_small.select(a.like(small), 1));
+    let scale = pick(down, up);
+    let magnitude = ((a * scale).square() + (b * scale).square()).sqrt() * pick(up, down);
+    Some((a.eq(f64::INFINITY) | b.eq(f64::INFINITY)).select(a.like(f64::INFINITY), magnitude))
+}
+
+/// A transform adds zeros after its samples by itself.
+fn fourier_of_padded<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::RealFourier { .. }))?;
+    let padded = regrouped_rows(root.arg(0)).unwrap_or(root.arg(0));
+    let Op::Pad { before, steps } = &padded.node().op else { return None };
+    let (x, last) = (padded.arg(0), padded.rank() - 1);
+    require(before[last].is(0) && steps[last] == 1 && splat_number(padded.arg(1))? == 0.0)?;
+    require(x.dims()[..last] == padded.dims()[..last] && x.dim(last).as_usize() > Some(0))?;
+    Some(root.builder().emit(node.op.clone(), &[as_rows(x)], root.ty()))
 }
 
 /// `x + 0`, `x - 0`, `x * 1`, `x / 1`, `x & true` and `x | false` are `x`. The sum keeps the sign

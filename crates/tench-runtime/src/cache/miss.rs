@@ -199,7 +199,7 @@ impl Cache {
     ) {
         let job = move || -> Result<()> {
             let variant = self.compile(&engine, draft, tracing)?;
-            if let Code::Compiled(executable) = &variant.code {
+            if let Code::Compiled(executable, _) = &variant.code {
                 variant.weights.ready(&engine, Some(executable))?;
             }
             let mut claim = self.lock();

@@ -27,9 +27,10 @@ impl Draft {
     pub fn compile(self, compile: impl FnOnce(Program) -> Result<Executable>) -> Result<Variant> {
         let (needs_code, mut variant) = (self.needs_code(), *self.0);
         variant.code = match variant.code {
-            Code::None(program) if needs_code => Code::Compiled(compile(program)?),
+            Code::None(program) if needs_code => Code::Compiled(compile(program)?, None),
             code => code,
         };
+        variant.offer_inputs();
         Ok(variant)
     }
 }

@@ -5,6 +5,7 @@ mod calls;
 mod compile_modes;
 mod control_flow;
 mod dataflow;
+mod donation;
 mod graphs;
 mod interrupts;
 mod irregular;
