@@ -1,10 +1,10 @@
-//! `tench export`: a pruned graph with the variables baked in.
+//! `tench export`: a pruned graph, or a whole SavedModel, with the variables baked in.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use tench::Result;
+use tench::{Code, Result};
 use tench_formats::write_atomically;
 use tench_graph::{Node, TensorInfo};
 use tench_tensor::{Tensor, bail, ensure};
@@ -12,13 +12,14 @@ use tench_tensor::{Tensor, bail, ensure};
 use crate::console::{self, printable};
 use crate::options::{ModelOptions, chosen_signature, distinct};
 
-/// Write a signature as one graph file, with the variables baked in
+/// Write a signature as one graph file, or a SavedModel, with the variables baked in
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   tench export models/ranker --format graphdef
   tench export models/ranker --signature classify --output classify.pb
-  tench export models/ranker --fetch hidden/Relu:0 --output hidden.pb")]
+  tench export models/ranker --fetch hidden/Relu:0 --output hidden.pb
+  tench export models/ranker --format saved-model --output models/ranker_baked")]
 pub struct Export {
     #[command(flatten)]
     model: ModelOptions,
@@ -27,9 +28,9 @@ pub struct Export {
     #[arg(long, value_enum, default_value = "graphdef")]
     format: Format,
 
-    /// The file to write
-    #[arg(long, value_name = "FILE", default_value = "frozen.pb")]
-    output: PathBuf,
+    /// The file or folder to write [default: frozen.pb, or baked]
+    #[arg(long, value_name = "PATH")]
+    output: Option<PathBuf>,
 
     /// The signature to keep [default: serving_default, or the only one]
     #[arg(long, value_name = "NAME")]
@@ -44,18 +45,41 @@ pub struct Export {
 enum Format {
     /// A binary GraphDef
     Graphdef,
+    /// A SavedModel without a checkpoint: its init op assigns the variables
+    SavedModel,
 }
 
 impl Export {
     pub fn execute(&self) -> Result<()> {
-        let Format::Graphdef = self.format;
+        match self.format {
+            Format::Graphdef => self.freeze(self.output.as_deref().unwrap_or("frozen.pb".as_ref())),
+            Format::SavedModel => self.bake(self.output.as_deref().unwrap_or("baked".as_ref())),
+        }
+    }
+
+    fn bake(&self, folder: &Path) -> Result<()> {
+        let is_whole = self.signature.is_none() && self.fetch.is_empty();
+        ensure!(is_whole, "a SavedModel keeps every signature; leave out --signature and --fetch");
         let (model, source) = (self.model.load()?, self.model.source()?);
-        let output = self.output.canonicalize().ok();
+        source.save_baked(folder, &|variable| match model.variable(&variable.name) {
+            Ok(value) => Ok(Some(value.into())),
+            Err(error) if error.code() == Code::FailedPrecondition => {
+                console::warning(format!("{}, so it is left out", error.message()));
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        })?;
+        console::print(|out| writeln!(out, "wrote {}", folder.display()))
+    }
+
+    fn freeze(&self, file: &Path) -> Result<()> {
+        let (model, source) = (self.model.load()?, self.model.source()?);
+        let output = file.canonicalize().ok();
         let is_source = output.is_some() && output == self.model.path.canonicalize().ok();
         ensure!(
             !is_source,
             "{} is the model itself; name another file with --output",
-            self.output.display()
+            file.display()
         );
         let (mut feeds, mut fetches, mut lines) = (Vec::new(), distinct(&self.fetch), Vec::new());
         if fetches.is_empty() {
@@ -84,9 +108,9 @@ impl Export {
                 None => bail!(FailedPrecondition, "the variable has no saved value"),
             }
         };
-        write_atomically(&self.output, &source.graph.freeze(&feeds, &fetches, &value_of)?)?;
+        write_atomically(file, &source.graph.freeze(&feeds, &fetches, &value_of)?)?;
         console::print(|out| {
-            writeln!(out, "wrote {}", self.output.display())?;
+            writeln!(out, "wrote {}", file.display())?;
             lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))
         })
     }

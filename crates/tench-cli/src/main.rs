@@ -7,6 +7,7 @@ mod console;
 mod explain;
 mod export;
 mod inspect;
+mod ir;
 mod limits;
 mod options;
 mod profile;
@@ -50,6 +51,7 @@ struct Arguments {
 enum Command {
     Inspect(inspect::Inspect),
     Explain(explain::Explain),
+    Ir(ir::Ir),
     Run(run::Run),
     Bench(bench::Bench),
     Profile(profile::Profile),
@@ -76,6 +78,7 @@ fn main() -> ExitCode {
     let outcome = match parse() {
         Command::Inspect(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Explain(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Ir(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Run(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Bench(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Profile(command) => command.execute().map(|()| ExitCode::SUCCESS),

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use tench::{CompileMode, LoadOptions, Model, Result, Signature, Tensor, TensorSpec};
+use tench::{CompileMode, LoadOptions, Model, NodeFilter, Result, Signature, Tensor, TensorSpec};
 use tench_tensor::{bail, ensure};
 use tench_values::files::{self, Target};
 
@@ -30,6 +30,18 @@ pub struct ModelOptions {
     #[arg(long, value_name = "MODE", default_value_t, display_order = 102)]
     compile: CompileMode,
 
+    /// Run the nodes of any smaller cluster one by one
+    #[arg(long, value_name = "NODES", default_value_t = 1, display_order = 105)]
+    pub min_cluster_size: usize,
+
+    /// Run these kinds of node by themselves: string-constants, random, asserts, variants, slow, inexact
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', display_order = 106)]
+    pub unclustered: Vec<NodeFilter>,
+
+    /// Fail if a node's _output_shapes contradicts its real shape
+    #[arg(long, display_order = 107)]
+    check_annotations: bool,
+
     /// Let the model's ops read and write this file or folder, beside its own folder; repeat it
     #[arg(long, value_name = "PATH", display_order = 111)]
     allow_path: Vec<PathBuf>,
@@ -44,6 +56,9 @@ impl ModelOptions {
         if let Some(threads) = self.threads {
             options = options.threads(threads.get());
         }
+        options = options.min_cluster_size(self.min_cluster_size);
+        options = self.unclustered.iter().copied().fold(options, LoadOptions::keep_unclustered);
+        options = options.check_annotations(self.check_annotations);
         self.allow_path.iter().fold(options, LoadOptions::allow_path)
     }
 

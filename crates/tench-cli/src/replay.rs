@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use tench::{Model, Result, Signature};
+use tench::{Model, Result};
 use tench_formats::{AtomicFile, LoggedCall, RecordReader, Request, io_error, write_record};
-use tench_tensor::{Tensor, bail, ensure, error};
+use tench_tensor::{Tensor, ensure, error};
 
 use crate::compare::{WHOLE_MODEL_SLACK, differences};
 use crate::console::{self, counted, printable};
@@ -148,23 +148,13 @@ fn answer(model: &Model, request: Request) -> Result<Named> {
         model.run(&distinct(&output_filter), inputs)?
     } else {
         let name = if signature.is_empty() { DEFAULT_SIGNATURE } else { &signature };
-        let signature = model.signature(name)?;
-        check_filter(signature, &output_filter)?;
-        signature.call(inputs)?
-    };
-    let is_wanted =
-        |name: &str| output_filter.is_empty() || output_filter.iter().any(|n| n == name);
-    let wanted = outputs.iter().filter(|(name, _)| is_wanted(name));
-    Ok(wanted.map(|(name, tensor)| (name.to_owned(), tensor.clone().into())).collect())
-}
-
-/// Before the call, so that a refused request changes no state.
-fn check_filter(signature: &Signature, filter: &[String]) -> Result<()> {
-    let names: Vec<&str> = signature.outputs().iter().map(|spec| spec.name()).collect();
-    match filter.iter().find(|name| !names.contains(&name.as_str())) {
-        Some(name) => {
-            bail!(InvalidArgument, "output_filter has '{name}'; the outputs are {names:?}")
+        match model.signature(name)? {
+            whole if output_filter.is_empty() => whole.call(inputs)?,
+            whole => {
+                let selected = whole.select(&output_filter);
+                selected.map_err(|error| error.context("output_filter"))?.call(inputs)?
+            }
         }
-        None => Ok(()),
-    }
+    };
+    Ok(outputs.iter().map(|(name, tensor)| (name.to_owned(), tensor.clone().into())).collect())
 }

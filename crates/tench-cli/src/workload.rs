@@ -68,15 +68,21 @@ impl Workload {
 impl WorkloadOptions {
     pub fn load(&self) -> Result<Workload> {
         let started = Instant::now();
-        let model = self.model.load()?;
-        let shaped: Vec<&str> = self.shape.iter().map(|(name, _)| name.as_str()).collect();
-        let signature = self.call.signature(&model, &shaped)?;
+        let (model, signature) = self.signature()?;
         let load_time = started.elapsed();
         let inputs = self.inputs(&signature)?;
         Ok(Workload { model, load_time, signature, inputs })
     }
 
-    fn inputs(&self, signature: &Signature) -> Result<Vec<Option<Tensor>>> {
+    pub fn signature(&self) -> Result<(Model, Signature)> {
+        let model = self.model.load()?;
+        let shaped: Vec<&str> = self.shape.iter().map(|(name, _)| name.as_str()).collect();
+        let signature = self.call.signature(&model, &shaped)?;
+        Ok((model, signature))
+    }
+
+    /// Those that `--input` and `--shape` give.
+    pub fn given_inputs(&self, signature: &Signature) -> Result<Vec<Option<Tensor>>> {
         let mut inputs = self.call.values(signature)?;
         for (name, shape) in &self.shape {
             let index = signature.input_index(name)?;
@@ -85,6 +91,11 @@ impl WorkloadOptions {
             spec.shape_warning(shape).iter().for_each(console::warning);
             inputs[index] = Some(make_up(spec, shape)?);
         }
+        Ok(inputs)
+    }
+
+    fn inputs(&self, signature: &Signature) -> Result<Vec<Option<Tensor>>> {
+        let mut inputs = self.given_inputs(signature)?;
         for (input, spec) in inputs.iter_mut().zip(signature.inputs()) {
             if input.is_none() && !spec.has_default() {
                 let Some(declared) = spec.shape() else {

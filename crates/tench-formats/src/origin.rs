@@ -5,11 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use tench_tensor::{Result, bail};
+use tench_tensor::{Result, bail, ensure};
 
 use crate::atomic_folder::replace_folder;
 use crate::model_file::SAVED_MODEL_NAMES;
-use crate::{AtomicFile, Checkpoint, Files, Update, io_error, recognise, write_atomically};
+use crate::proto::{self, Described, Message};
+use crate::{AtomicFile, Checkpoint, Files, MAX_MESSAGE_BYTES, Update};
+use crate::{io_error, recognise, text, write_atomically};
 
 const VARIABLES: &str = "variables";
 
@@ -81,6 +83,27 @@ impl Origin {
             write_atomically(&folder.join(name), &self.bytes)?;
             create_folder(&folder.join(VARIABLES))?;
             write_variables(&folder.join(VARIABLES))?;
+            copied.iter().try_for_each(|name| self.copy(name, &folder.join(name)))
+        })
+    }
+
+    /// The protobuf that was loaded, once more.
+    pub fn decode<M: Message + Default + Described>(&self) -> Result<M> {
+        if self.is_text() { text::parse(&self.bytes) } else { proto::decode(&self.bytes) }
+    }
+
+    /// Writes the model to another folder, with another protobuf and no variables.
+    pub fn save_without_checkpoint(&self, target: &Path, protobuf: &[u8]) -> Result<()> {
+        let real = |path: &Path| fs::canonicalize(path).ok();
+        let is_source = real(target).is_some_and(|target| Some(target) == real(&self.folder));
+        ensure!(!is_source, "{} is the model itself; name another folder", target.display());
+        if protobuf.len() as u64 >= MAX_MESSAGE_BYTES {
+            bail!(ResourceExhausted, "{} bytes are over protobuf's limit of 2 GiB", protobuf.len());
+        }
+        require_replaceable(target).map_err(|error| error.context(target.display()))?;
+        let copied = self.copied_files()?;
+        replace_folder(target, is_model_entry, &|folder| {
+            write_atomically(&folder.join(SAVED_MODEL_NAMES[0]), protobuf)?;
             copied.iter().try_for_each(|name| self.copy(name, &folder.join(name)))
         })
     }

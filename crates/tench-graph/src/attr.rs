@@ -13,7 +13,10 @@ use crate::{Body, PartialShape};
 const MAX_ATTR_DEPTH: usize = 16;
 
 /// Annotations that are bulky and that nothing here reads.
-const SKIPPED: &[&str] = &["_output_shapes", "_input_shapes", "_class", "config_proto"];
+const SKIPPED: &[&str] = &["_input_shapes", "_class", "config_proto"];
+
+/// Most nodes have it, and it is read only if the user asks.
+const OUTPUT_SHAPES: &str = "_output_shapes";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Attr {
@@ -28,6 +31,8 @@ pub enum Attr {
     List(Vec<Attr>),
     /// Stands for an attribute of the enclosing function, until that is instantiated.
     Placeholder(String),
+    /// An annotation as the file has it.
+    Undecoded(Bytes),
 }
 
 /// A function, with the attributes that instantiate it. `Library::body` gives its nodes.
@@ -123,6 +128,13 @@ impl Attrs {
         self.optional(name)?.ok_or_else(|| error!(InvalidArgument, "attribute '{name}' is missing"))
     }
 
+    /// What the graph's writer claims of each output's shape. It may be wrong, or empty.
+    pub fn annotated_shapes(&self) -> Result<Vec<PartialShape>> {
+        let Some(Attr::Undecoded(bytes)) = self.get(OUTPUT_SHAPES) else { return Ok(Vec::new()) };
+        let shapes = Attr::decode(proto::decode(bytes)?, 0).and_then(|attr| Vec::from_attr(&attr));
+        shapes.map_err(|error| error.context(format_args!("attribute '{OUTPUT_SHAPES}'")))
+    }
+
     /// The functions that the attributes name, alone or in lists. Annotations do not count.
     pub fn functions(&self) -> impl Iterator<Item = &FunctionRef> {
         let proper = self.0.iter().filter(|(name, _)| !name.starts_with('_'));
@@ -146,7 +158,9 @@ impl Attrs {
         ensure!(depth <= MAX_ATTR_DEPTH, "attributes nest more than {MAX_ATTR_DEPTH} deep");
         let mut attrs = Vec::with_capacity(entries.len());
         for AttrEntry { key, value } in entries {
-            if !SKIPPED.contains(&key.as_str()) {
+            if key == OUTPUT_SHAPES {
+                attrs.push((key, Attr::Undecoded(value)));
+            } else if !SKIPPED.contains(&key.as_str()) {
                 let attr = proto::decode(&value).and_then(|value| Attr::decode(value, depth));
                 let attr =
                     attr.map_err(|error| error.context(format_args!("attribute '{key}'")))?;
@@ -219,6 +233,7 @@ impl Attr {
             Attr::Tensor(_) => "a tensor".to_owned(),
             Attr::Function(function) => format!("the function '{}'", function.name),
             Attr::List(items) => format!("a list of {} items", items.len()),
+            Attr::Undecoded(_) => "an annotation".to_owned(),
             Attr::Placeholder(name) => format!("the unset function attribute '{name}'"),
         };
         error!(InvalidArgument, "expected {expected}, got {actual}")

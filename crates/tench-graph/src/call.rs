@@ -6,7 +6,8 @@ use crate::Node;
 
 /// The attribute of a function or a call that `jit_compile=True` sets.
 pub const MUST_COMPILE: &str = "_XlaMustCompile";
-const OUTSIDE: &str = "_xla_outside_compilation";
+pub(crate) const OUTSIDE: &str = "_xla_outside_compilation";
+pub(crate) const COMPILED_ARGUMENTS: &str = "_compiled_arguments";
 
 /// How the author asked for a node to run. The innermost mark counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +44,24 @@ impl Node {
         if self.attrs.get(OUTSIDE).is_some() {
             return Some(Marking::Outside);
         }
-        (self.attr_or(MUST_COMPILE, false) == Ok(true)).then_some(Marking::MustCompile)
+        let is_marked = self.attr_or(MUST_COMPILE, false) == Ok(true);
+        (is_marked || self.is_launch() || self.cluster().is_some()).then_some(Marking::MustCompile)
+    }
+
+    /// Whether it is the call that TensorFlow makes of a cluster.
+    pub(crate) fn is_launch(&self) -> bool {
+        matches!(self.op.as_str(), "XlaLaunch" | "XlaLaunchV2")
+    }
+
+    /// The name that it shares with the nodes that must compile together with it.
+    pub fn cluster(&self) -> Option<&str> {
+        self.optional_attr("_xla_compile_id").ok()?
+    }
+
+    /// Whether it is the `NoOp` that stands in front of a call that must compile. Its inputs are the
+    /// arguments that may be variables.
+    pub fn lists_compiled_arguments(&self) -> bool {
+        self.op == "NoOp" && self.attrs.get(COMPILED_ARGUMENTS).is_some()
     }
 
     /// The key under which the functions below may read this node's first output, without an edge.

@@ -9,7 +9,7 @@ use tench_tensor::{DType, Result, bail, ensure};
 use crate::function::Cut;
 use crate::{
     Attr, Body, DataType, Encoding, Library, Node, NodeId, Output, PartialShape, TensorInfo,
-    spelling,
+    host_compute, spelling,
 };
 
 /// Up to this producer version, an unknown shape was written as a scalar's.
@@ -22,6 +22,8 @@ pub struct Graph {
     library: Arc<Library>,
     /// The version of the graph's writer.
     pub(crate) producer: i32,
+    /// Whether some nodes answer an `XlaHostCompute`, with no edge from it.
+    has_host_parts: bool,
 }
 
 impl Graph {
@@ -34,8 +36,13 @@ impl Graph {
         let producer = proto.versions.unwrap_or_default().producer;
         let is_legacy = producer <= LAST_VERSION_WITHOUT_UNKNOWN_SHAPES;
         let library = Arc::new(Library::new(proto.library.unwrap_or_default().function)?);
-        let mut graph =
-            Graph { nodes: Vec::new(), by_name: FxHashMap::default(), library, producer };
+        let mut graph = Graph {
+            nodes: Vec::new(),
+            by_name: FxHashMap::default(),
+            library,
+            producer,
+            has_host_parts: false,
+        };
         graph.nodes.reserve(proto.node.len());
         graph.by_name.reserve(proto.node.len());
         let mut edges = Vec::with_capacity(proto.node.len());
@@ -47,6 +54,7 @@ impl Graph {
             }
             let is_new = graph.by_name.insert(node.name.clone(), NodeId::new(at)).is_none();
             ensure!(is_new, "two nodes are named '{}'", node.name);
+            graph.has_host_parts |= host_compute::is_host_end(&node);
             graph.nodes.push(node);
             edges.push(inputs);
         }
@@ -140,7 +148,12 @@ impl Graph {
         let target = |name: &&str| Ok(self.find_tensor(name.trim_start_matches('^'))?.node);
         let targets: Vec<NodeId> = targets.iter().map(target).collect::<Result<_>>()?;
         let cut = Cut { feeds: &fed, results: &results, targets: &targets, effects: &[] };
-        self.library.flatten(cut.extract(&self.nodes)?)
+        let mut parts = Vec::new();
+        if self.has_host_parts {
+            let body = self.library.inline(cut.extract(&self.nodes)?)?;
+            parts = host_compute::host_parts(&self.nodes, &body)?;
+        }
+        self.library.flatten(Cut { effects: &parts, ..cut }.extract(&self.nodes)?)
     }
 
     fn existing_tensor(&self, name: &str) -> Result<Output> {

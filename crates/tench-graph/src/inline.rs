@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use tench_tensor::{Result, bail, ensure};
 
+use crate::call::COMPILED_ARGUMENTS;
 use crate::function::Function;
-use crate::{Body, Call, FunctionRef, Library, Marking, Node, NodeId, Output};
+use crate::{Attr, Body, Call, FunctionRef, Library, Marking, Node, NodeId, Output};
 
 /// A longer call path loses its start, since every inlined node holds a copy.
 const MAX_PATH_BYTES: usize = 1024;
@@ -123,6 +124,10 @@ impl Inliner<'_> {
                 let callee: &FunctionRef = node.attr("f").map_err(|error| error.context(&node))?;
                 self.call(&node, callee, may_be_dead)
             }
+            _ if node.is_launch() => {
+                let callee = node.attr("function").map_err(|error| error.context(&node))?;
+                self.call(&node, callee, may_be_dead)
+            }
             name if self.library.contains(name) => {
                 let callee =
                     FunctionRef { name: name.into(), attrs: node.attrs.clone(), body: None };
@@ -156,8 +161,25 @@ impl Inliner<'_> {
             marking: call.own_marking().or(declared).or(call.marking()),
             caller: call.call.clone(),
         };
+        if frame.marking == Some(Marking::MustCompile) && !may_be_dead {
+            self.list_compiled_arguments(call);
+        }
         let outputs = self.expand(function, &call.inputs, &prefix, gate, Some(frame.into()))?;
         Ok(Copied::Dissolved { outputs, gate })
+    }
+
+    /// Only a plan can tell whether two handles name one variable, and by then the call is gone.
+    fn list_compiled_arguments(&mut self, call: &Node) {
+        let may_be_handle = |input: &&Output| {
+            matches!(self.nodes[input.node.index()].op.as_str(), "VarHandleOp" | Node::ARG)
+        };
+        let inputs = Vec::from_iter(call.inputs.iter().filter(may_be_handle).copied());
+        if inputs.len() > 1 {
+            let attrs = [(COMPILED_ARGUMENTS, Attr::Bool(true))].into_iter().collect();
+            let list = Node::new(call.name.clone(), "NoOp", inputs);
+            let id = self.push(Node { attrs, call: call.call.clone(), ..list });
+            self.required[id.index()] = true;
+        }
     }
 
     /// Drops an `Identity`, unless it carries a dead flag, stands for one side of a `Switch`, or

@@ -8,7 +8,8 @@ use tench_formats::proto::{self, FunctionDef, FunctionHeader, OpDef};
 use tench_tensor::{Error, Limit, Result, bail, check_limit};
 
 use crate::function::Function;
-use crate::{Attrs, Body, FunctionRef, MUST_COMPILE, Node, NodeId, frames, function_def, inline};
+use crate::{Attrs, Body, FunctionRef, MUST_COMPILE, Node, NodeId, frames, function_def};
+use crate::{host_compute, inline};
 
 /// How many nodes the functions that a graph calls may hold, counting each once for every call.
 pub const MAX_INLINED_NODES: usize = 2_000_000;
@@ -61,7 +62,9 @@ impl Library {
         let instance = self.instance(&function.name, &function.attrs)?;
         instance
             .body
-            .get_or_init(|| inline::flatten(&instance.function, self).map(Arc::new))
+            .get_or_init(|| {
+                host_compute::join(inline::flatten(&instance.function, self)?).map(Arc::new)
+            })
             .clone()
     }
 
@@ -91,6 +94,11 @@ impl Library {
 
     /// The body of a part of the main graph.
     pub(crate) fn flatten(&self, function: Function) -> Result<Body> {
+        host_compute::join(self.inline(function)?)
+    }
+
+    /// As [`Library::flatten`], but leaves the halves of outside compilation apart.
+    pub(crate) fn inline(&self, function: Function) -> Result<Body> {
         let below = self.measure(&function.nodes, &mut Vec::new())?;
         let (function, loop_depth) = frames::to_loops(function, self)?;
         check_depth(below.depth + loop_depth)?;

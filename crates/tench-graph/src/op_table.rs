@@ -108,6 +108,13 @@ impl Node {
         !only_reads && !self.is_variable() && is_stateful || self.lifted_as().is_some()
     }
 
+    /// Whether TensorFlow can compile the op for a CPU, with some dtypes.
+    pub fn has_xla_kernel(&self) -> bool {
+        static OPS: LazyLock<Vec<&str>> =
+            LazyLock::new(|| include_str!("xla_ops.txt").lines().skip(2).collect());
+        OPS.binary_search(&self.op.as_str()).is_ok()
+    }
+
     pub(crate) fn returns_reference(&self) -> bool {
         row(&self.op).is_some_and(|row| row.flags.contains('r'))
     }

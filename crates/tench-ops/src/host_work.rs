@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Op, basic, codecs, irregular, lists, parsing, random, strings, tables, variables};
+use crate::{
+    Op, basic, codecs, files, irregular, lists, parsing, random, strings, tables, variables,
+};
 
 /// The kind of work that keeps an op on the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +26,7 @@ const KINDS: &[(HostWork, &[&[Op]])] = &[
     (HostWork::Strings, strings::FAMILIES),
     (HostWork::Strings, parsing::FAMILIES),
     (HostWork::Strings, codecs::FAMILIES),
+    (HostWork::Strings, &[files::OPS]),
     (HostWork::Tables, &[tables::OPS]),
     (HostWork::Irregular, irregular::FAMILIES),
     (HostWork::Containers, lists::FAMILIES),

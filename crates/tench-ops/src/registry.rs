@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Op, array, basic, codecs, composed, image, irregular, linalg, lists, math, nn, optimizers,
-    parsing, quantize, random, signal, special, speech, state, strings, tables, variables,
+    Op, array, basic, codecs, composed, files, image, irregular, linalg, lists, math, nn,
+    optimizers, parsing, quantize, random, signal, special, speech, state, strings, tables,
+    variables,
 };
 
 const FAMILIES: &[&[&[Op]]] = &[
     &[basic::OPS, composed::OPS, state::critical_section::OPS, tables::OPS, variables::OPS],
-    &[linalg::OPS, signal::OPS, special::OPS, speech::OPS],
+    &[files::OPS, linalg::OPS, signal::OPS, special::OPS, speech::OPS],
     array::FAMILIES,
     image::FAMILIES,
     codecs::FAMILIES,

@@ -8,7 +8,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 pub(crate) use tench_numerics::converted;
 use tench_scalar::{BinaryOp, CompareOp};
-use tench_tensor::{Shape, Strings, byte_size, element_count};
+use tench_tensor::{Shape, Strings, byte_size, check_room, element_count};
 
 use crate::prelude::*;
 use crate::strings::check_growth;
@@ -19,6 +19,7 @@ pub(crate) const NONE: usize = usize::MAX;
 /// A vector whose length comes from data: one that is too long is an error, not an abort.
 pub(crate) fn reserved<T>(capacity: usize) -> Result<Vec<T>> {
     byte_size(DType::I64, &[capacity])?;
+    check_room(capacity.saturating_mul(size_of::<T>()))?;
     let mut items = Vec::new();
     match items.try_reserve_exact(capacity) {
         Ok(()) => Ok(items),

@@ -54,7 +54,7 @@ fn shared_handle(cx: &Setup) -> Result<Option<Tensor>> {
 
 fn anonymous_handle(cx: &mut Host) -> Result<Tensors> {
     let variable = declared(cx.resources, cx.node, &cx.name)?;
-    cx.outputs([variable.anonymous().into_handle()])
+    cx.outputs([variable.into_handle()])
 }
 
 fn with_code(error: Error, from: Code, to: Code) -> Error {
@@ -177,12 +177,10 @@ fn require_same_shape(old: Expr, new: Expr) -> Result<()> {
 
 fn destroy(cx: &mut Host) -> Result<Tensors> {
     let [handle] = cx.inputs()?;
-    let Some(variable) = Variable::behind(&handle) else {
-        bail!(Unimplemented, "only a variable can be destroyed");
-    };
-    let existed = variable.is_anonymous || variable.lock().replace(None).is_some();
-    if !existed && !cx.attr_or("ignore_lookup_error", true)? {
-        bail!(NotFound, "variable '{}' does not exist", variable.name);
+    match cx.resources.delete(&handle) {
+        Err(error)
+            if error.code() == Code::NotFound && cx.attr_or("ignore_lookup_error", true)? => {}
+        outcome => outcome?,
     }
     cx.outputs([])
 }

@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use tench_compiler::{Backend, Executable, Isa};
+use tench_graph::FileAccess;
 use tench_ir::Program;
-use tench_ops::{FileReader, Resources};
+use tench_ops::Resources;
 use tench_tensor::Result;
 use tench_threads::Pool;
 
@@ -24,7 +25,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(isa: Isa, threads: usize, files: FileReader) -> Result<Engine> {
+    pub(crate) fn new(isa: Isa, threads: usize, files: FileAccess) -> Result<Engine> {
         let pool = Arc::new(Pool::new(threads));
         Ok(Engine {
             resources: Resources::new(files),

@@ -21,6 +21,9 @@ impl Plan {
     pub fn call(&self, feed: impl FnOnce(&mut [Option<Tensor>]) -> Result<()>) -> Result<Results> {
         self.with_frame(|frame| {
             feed(&mut frame.slots[..self.input_count])?;
+            let inputs = frame.slots[..self.input_count].iter().flatten();
+            let mut handles = inputs.filter(|input| input.dtype() == DType::Resource);
+            handles.try_for_each(|handle| self.engine.resources.require_own(handle))?;
             self.results(&self.root, frame)
         })
     }

@@ -54,11 +54,12 @@ impl Frame {
         }
     }
 
-    /// Drops what a failed call left behind.
+    /// Drops what a failed call left behind. Its spares go too, in case it ran out of memory.
     pub fn clear(&mut self) {
         self.slots.fill(None);
         self.inputs.clear();
         self.results.clear();
+        self.spares = Spares::default();
     }
 }
 

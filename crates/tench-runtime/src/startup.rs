@@ -1,19 +1,18 @@
 //! Sets a model up: its variables, the rest of its checkpoint, and then its init op.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use tench_compiler::Isa;
 use tench_graph::{Body, Model, Node, PartialShape};
-use tench_ops::{FileReader, Resource, Variable, find_op, variable_handle};
-use tench_tensor::{Result, Tensor, bail};
+use tench_ops::{Resource, Variable, find_op, variable_handle};
+use tench_tensor::{Result, Tensor};
 
-use crate::{Engine, Plan};
+use crate::{Clustering, Engine, Plan};
 
 /// Gives the model's engine, and what the user should be told.
 pub fn start(model: &Model, isa: Isa, threads: usize) -> Result<(Arc<Engine>, Vec<String>)> {
-    let engine = Arc::new(Engine::new(isa, threads, file_reader(model))?);
+    let engine = Arc::new(Engine::new(isa, threads, model.file_access()?)?);
     restore_variables(model, &engine)?;
     let mut notices = Vec::from_iter(model.notice.clone());
     let mut run = |role: &str, body: Result<Body>, inputs: Result<Vec<Tensor>>| -> Result<()> {
@@ -62,10 +61,12 @@ fn run_once(
 ) -> Result<BTreeSet<String>> {
     let skipped = skip_missing_ops(&mut body);
     let declared = inputs.iter().map(|input| PartialShape::known(input.shape())).collect();
-    Plan::new(engine, model.graph.library(), &body, declared)?.call(|slots| {
-        slots.iter_mut().zip(inputs).for_each(|(slot, input)| *slot = Some(input));
-        Ok(())
-    })?;
+    Plan::new(engine, model.graph.library(), &body, declared, &Clustering::default())?.call(
+        |slots| {
+            slots.iter_mut().zip(inputs).for_each(|(slot, input)| *slot = Some(input));
+            Ok(())
+        },
+    )?;
     Ok(skipped)
 }
 
@@ -88,24 +89,4 @@ fn skip_missing_ops(body: &mut Body) -> BTreeSet<String> {
         *node = Node { op: "NoOp".into(), ..Node::default() };
     }
     missing
-}
-
-/// A model is data from outside, so its ops may read only its assets and what lies in its folder.
-fn file_reader(model: &Model) -> FileReader {
-    let assets = Vec::from_iter(model.assets.iter().map(|asset| asset.path.clone()));
-    let (files, folder) =
-        (model.files.clone(), model.path.clone().filter(|_| model.is_saved_model));
-    Box::new(move |name| {
-        let is_named = |asset: &&PathBuf| asset.as_os_str().as_encoded_bytes() == name;
-        if let Some(asset) = assets.iter().find(is_named) {
-            return Ok(files.read(asset)?.into());
-        }
-        let name = String::from_utf8_lossy(name);
-        let path = Path::new(&*name);
-        let inside = folder.as_ref().and_then(|folder| path.strip_prefix(folder).ok());
-        if inside.is_none_or(|rest| rest.components().any(|part| part == Component::ParentDir)) {
-            bail!(PermissionDenied, "'{name}' is not in the model's folder; export it as an asset");
-        }
-        Ok(files.read(path)?.into())
-    })
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tench_graph::Body;
-use tench_runtime::{Engine, Plan};
+use tench_runtime::{Clustering, Engine, Plan, check_annotations};
 use tench_tensor::bail;
 
 use crate::state::State;
@@ -35,12 +35,25 @@ pub(crate) struct Shared {
 pub(crate) struct Loaded {
     pub source: tench_graph::Model,
     pub engine: Arc<Engine>,
+    planning: Planning,
+}
+
+/// The options that shape each plan.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Planning {
+    pub clustering: Clustering,
+    pub checks_annotations: bool,
 }
 
 impl Loaded {
     pub fn plan(&self, body: &Body, inputs: &[TensorSpec]) -> Result<Plan> {
+        let library = self.source.graph.library();
+        if self.planning.checks_annotations {
+            let args = Vec::from_iter(inputs.iter().map(|x| Some((x.dtype()?, x.shape.clone()))));
+            check_annotations(library, body, &args)?;
+        }
         let declared = inputs.iter().map(|input| input.shape.clone()).collect();
-        Plan::new(&self.engine, self.source.graph.library(), body, declared)
+        Plan::new(&self.engine, library, body, declared, &self.planning.clustering)
     }
 }
 
@@ -55,9 +68,14 @@ impl Model {
         LoadOptions::new().load_bytes(bytes)
     }
 
-    pub(crate) fn start(source: tench_graph::Model, isa: Isa, threads: usize) -> Result<Model> {
+    pub(crate) fn start(
+        source: tench_graph::Model,
+        isa: Isa,
+        threads: usize,
+        planning: Planning,
+    ) -> Result<Model> {
         let (engine, notices) = tench_runtime::start(&source, isa.into_internal(), threads)?;
-        let loaded = Arc::new(Loaded { source, engine });
+        let loaded = Arc::new(Loaded { source, engine, planning });
         let names = loaded.source.signatures.keys();
         let signatures = names.map(|name| Signature::declared(&loaded, name)).collect();
         let (state, subgraphs) = (State::new(&loaded), Mutex::default());

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use tench_tensor::{bail, ensure};
 use tench_threads::MAX_THREADS;
 
-use crate::{CompileMode, Description, Error, Model, Result};
+use crate::model::Planning;
+use crate::{CompileMode, Description, Error, Model, NodeFilter, Result};
 
 /// A code path. It displays and parses as `portable`, `avx2` or `avx512`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +73,7 @@ pub struct LoadOptions {
     isa: Option<Isa>,
     compile_mode: CompileMode,
     allowed_paths: Vec<PathBuf>,
+    planning: Planning,
 }
 
 impl LoadOptions {
@@ -99,6 +101,26 @@ impl LoadOptions {
     /// What a call does when no compiled program fits it. By default, it waits for one.
     pub fn compile_mode(self, compile_mode: CompileMode) -> LoadOptions {
         LoadOptions { compile_mode, ..self }
+    }
+
+    /// Runs the nodes of any smaller cluster one by one, unfused, unless they must compile.
+    /// TensorFlow's auto-clustering needs 4. By default, one node is enough.
+    pub fn min_cluster_size(mut self, nodes: usize) -> LoadOptions {
+        self.planning.clustering.min_size = nodes;
+        self
+    }
+
+    /// Runs each node of this kind by itself, unless it must compile. Call it once for each kind.
+    pub fn keep_unclustered(mut self, kind: NodeFilter) -> LoadOptions {
+        self.planning.clustering.filters.push(kind);
+        self
+    }
+
+    /// Whether a signature fails if the `_output_shapes` of one of its nodes contradicts the shape
+    /// that follows from the declared inputs. By default, those annotations are ignored.
+    pub fn check_annotations(mut self, check: bool) -> LoadOptions {
+        self.planning.checks_annotations = check;
+        self
     }
 
     /// Lets the model's ops read and write this file, or all that lies in this folder. By default
@@ -151,7 +173,7 @@ impl LoadOptions {
             Some(isa) => bail!(FailedPrecondition, "this CPU cannot run the {isa} path"),
             None => Isa::from_internal(tench_compiler::Isa::from_env()?),
         };
-        let model = Model::start(source, isa, threads)?;
+        let model = Model::start(source, isa, threads, self.planning.clone())?;
         model.0.loaded.engine.set_compile_mode(self.compile_mode);
         Ok(model)
     }

@@ -2,16 +2,16 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use smallvec::SmallVec;
 use tench_graph::{Body, Graph, TensorInfo};
 use tench_runtime::Plan;
-use tench_tensor::{Shape, bail, ensure, error};
+use tench_tensor::{Code, Shape, bail, ensure, error};
 
 use crate::components::dense_tensors;
 use crate::model::Loaded;
-use crate::{CompileStats, Error, Outputs, Result, Tensor, TensorSpec, quoted};
+use crate::{CompileStats, Error, IrStage, Outputs, Result, Tensor, TensorSpec, quoted};
 
 /// A function of a model, with named inputs and outputs. A clone is cheap, and keeps the model alive.
 ///
@@ -25,12 +25,18 @@ struct Function {
     model: Arc<Loaded>,
     /// Empty for a subgraph.
     name: String,
+    is_declared: bool,
     inputs: Vec<TensorSpec>,
     outputs: Arc<[TensorSpec]>,
     /// Made by the first call, so that an unused signature costs nothing and breaks nothing.
     plan: OnceLock<Result<Plan>>,
     calls: AtomicU64,
+    /// What [`Signature::select`] has made. The one used last comes last.
+    selections: Mutex<Vec<Signature>>,
 }
+
+/// How many choices of outputs keep their compiled code.
+const CACHED_SELECTIONS: usize = 16;
 
 /// The inputs of one call, by position.
 type Slots = [Option<tench_tensor::Tensor>];
@@ -38,23 +44,38 @@ type Slots = [Option<tench_tensor::Tensor>];
 impl Signature {
     pub(crate) fn declared(model: &Arc<Loaded>, name: &str) -> Signature {
         let definition = &model.source.signatures[name];
+        let [inputs, outputs] =
+            [&definition.inputs, &definition.outputs].map(TensorSpec::of_signature);
+        Signature::new(model, Some(name), inputs, outputs)
+    }
+
+    fn new(
+        model: &Arc<Loaded>,
+        name: Option<&str>,
+        inputs: Vec<TensorSpec>,
+        outputs: Vec<TensorSpec>,
+    ) -> Signature {
+        let is_declared = name.is_some();
+        let (model, name, outputs) = (model.clone(), name.unwrap_or("").to_owned(), outputs.into());
+        let (plan, calls, selections) = Default::default();
         Signature(Arc::new(Function {
-            model: model.clone(),
-            name: name.to_owned(),
-            inputs: TensorSpec::of_signature(&definition.inputs),
-            outputs: TensorSpec::of_signature(&definition.outputs).into(),
-            plan: OnceLock::new(),
-            calls: AtomicU64::new(0),
+            model,
+            name,
+            is_declared,
+            inputs,
+            outputs,
+            plan,
+            calls,
+            selections,
         }))
     }
 
     pub(crate) fn subgraph(model: &Arc<Loaded>, fetches: &[&str], feeds: &[&str]) -> Result<Self> {
         let graph = &model.source.graph;
         let inputs = TensorSpec::of_graph(graph, feeds)?;
-        let outputs = TensorSpec::of_graph(graph, fetches)?.into();
-        let plan = Ok(model.plan(&graph.prune(feeds, fetches, &[])?, &inputs)?).into();
-        let (model, name, calls) = (model.clone(), String::new(), AtomicU64::new(0));
-        Ok(Signature(Arc::new(Function { model, name, inputs, outputs, plan, calls })))
+        let subgraph = Signature::new(model, None, inputs, TensorSpec::of_graph(graph, fetches)?);
+        subgraph.plan()?;
+        Ok(subgraph)
     }
 
     /// Its name in the model. Empty for a [`Model::subgraph`](crate::Model::subgraph).
@@ -85,13 +106,7 @@ impl Signature {
         inputs: impl IntoIterator<Item = (N, Tensor)>,
     ) -> Result<Outputs> {
         let mut inputs = inputs.into_iter();
-        self.run(&mut |slots| {
-            for (name, Tensor(tensor)) in &mut inputs {
-                let earlier = slots[self.input_index(name.as_ref())?].replace(tensor);
-                ensure!(earlier.is_none(), "input '{}' is given twice", name.as_ref());
-            }
-            Ok(())
-        })
+        self.run(&mut |slots| self.place_named(&mut inputs, slots))
     }
 
     /// Runs it on inputs in the order of [`Signature::inputs`]. `None` stands for the default.
@@ -107,6 +122,76 @@ impl Signature {
             ensure!(inputs.next().is_none(), "too many inputs; the inputs are {}", self.names());
             Ok(())
         })
+    }
+
+    /// The same function with only these outputs, as TF Serving's `output_filter` gives. What only
+    /// the others need does not run, effects included. The outputs keep their order.
+    pub fn select(&self, outputs: &[impl AsRef<str>]) -> Result<Signature> {
+        let names = || self.outputs().iter().map(TensorSpec::name);
+        let wanted = Vec::from_iter(outputs.iter().map(AsRef::as_ref));
+        for (at, name) in wanted.iter().enumerate() {
+            let exists = names().any(|known| known == *name);
+            ensure!(exists, "there is no output '{name}'; the outputs are {}", quoted(names()));
+            ensure!(!wanted[..at].contains(name), "output '{name}' is asked for twice");
+        }
+        let kept = self.outputs().iter().filter(|spec| wanted.contains(&spec.name()));
+        if kept.clone().count() == self.outputs().len() {
+            return Ok(self.clone());
+        }
+        let mut cached = self.0.selections.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_it = |known: &Signature| known.outputs().iter().eq(kept.clone());
+        let selection = match cached.iter().rposition(is_it) {
+            Some(position) => cached.remove(position),
+            None => {
+                let name = self.0.is_declared.then(|| self.name());
+                Signature::new(&self.0.model, name, self.0.inputs.clone(), kept.cloned().collect())
+            }
+        };
+        if cached.len() == CACHED_SELECTIONS {
+            cached.remove(0);
+        }
+        cached.push(selection.clone());
+        Ok(selection)
+    }
+
+    /// The program that a call would run, as text for people. Nothing runs, and no variable changes.
+    ///
+    /// An input that is left out and has no default must declare its whole shape, and counts as
+    /// zeros. A function with host ops, or with sizes that it computes from data, is several
+    /// programs, and gives `FAILED_PRECONDITION`.
+    pub fn ir<N: AsRef<str>>(
+        &self,
+        inputs: impl IntoIterator<Item = (N, Tensor)>,
+        stage: IrStage,
+    ) -> Result<String> {
+        let mut slots = vec![None; self.inputs().len()];
+        self.place_named(&mut inputs.into_iter(), &mut slots)?;
+        let (mut tensors, mut has_specs) = (Vec::new(), false);
+        for (slot, spec) in slots.iter_mut().zip(self.inputs()) {
+            if let (None, None, Some(dtype), Some(shape)) =
+                (&slot, &spec.default, spec.dtype(), spec.shape.to_shape())
+            {
+                (*slot, has_specs) = (Some(tench_tensor::Tensor::zeros(dtype, &shape)?), true);
+            }
+            tensors.push(self.complete(slot, spec)?.clone());
+        }
+        self.plan()?.ir(tensors, stage).map_err(|error| {
+            // TensorFlow's code, when it has to make a captured variable's spec from its value.
+            let is_unset = has_specs && error.message().contains("was never initialised");
+            if is_unset { Error::new(Code::Internal, error.message()) } else { error }
+        })
+    }
+
+    fn place_named<N: AsRef<str>>(
+        &self,
+        inputs: &mut impl Iterator<Item = (N, Tensor)>,
+        slots: &mut Slots,
+    ) -> Result<()> {
+        for (name, Tensor(tensor)) in inputs {
+            let earlier = slots[self.input_index(name.as_ref())?].replace(tensor);
+            ensure!(earlier.is_none(), "input '{}' is given twice", name.as_ref());
+        }
+        Ok(())
     }
 
     /// What its calls have compiled. Fails with `NOT_FOUND` until it has been called.
@@ -163,11 +248,28 @@ impl Signature {
     fn plan(&self) -> Result<&Plan> {
         let Function { model, name, inputs, plan, .. } = &*self.0;
         let plan = plan.get_or_init(|| {
-            let body = body_of(&model.source.graph, &model.source.signatures[name]);
-            body.and_then(|body| model.plan(&body, inputs))
-                .map_err(|error| error.context(format_args!("signature '{name}'")))
+            let plan = self.body().and_then(|body| model.plan(&body, inputs));
+            plan.map_err(|error| match self.definition() {
+                Some(_) => error.context(format_args!("signature '{name}'")),
+                None => error,
+            })
         });
         plan.as_ref().map_err(Error::clone)
+    }
+
+    /// `None` for a subgraph.
+    fn definition(&self) -> Option<&tench_graph::Signature> {
+        self.0.model.source.signatures.get(self.name()).filter(|_| self.0.is_declared)
+    }
+
+    fn body(&self) -> Result<Body> {
+        let graph = &self.0.model.source.graph;
+        let outputs = Vec::from_iter(self.outputs().iter().map(TensorSpec::name));
+        let Some(definition) = self.definition() else {
+            let inputs = Vec::from_iter(self.inputs().iter().map(TensorSpec::name));
+            return graph.prune(&inputs, &outputs, &[]);
+        };
+        body_with(graph, definition, &|name| outputs.contains(&name))
     }
 
     fn names(&self) -> String {
@@ -177,10 +279,20 @@ impl Signature {
 
 /// The nodes that a declared signature runs.
 pub(crate) fn body_of(graph: &Graph, signature: &tench_graph::Signature) -> Result<Body> {
+    body_with(graph, signature, &|_| true)
+}
+
+fn body_with(
+    graph: &Graph,
+    signature: &tench_graph::Signature,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<Body> {
     fn tensor_names(tensors: &[(String, TensorInfo)]) -> Vec<&str> {
         tensors.iter().flat_map(|(_, info)| info.tensor_names()).collect()
     }
-    let (inputs, outputs) = (dense_tensors(&signature.inputs), dense_tensors(&signature.outputs));
+    let (inputs, mut outputs) =
+        (dense_tensors(&signature.inputs), dense_tensors(&signature.outputs));
+    outputs.retain(|(name, _)| is_wanted(name));
     graph.prune(&tensor_names(&inputs), &tensor_names(&outputs), &[])
 }
 

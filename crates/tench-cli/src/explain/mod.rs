@@ -7,8 +7,8 @@ use std::io::{self, Write};
 
 use clap::Args;
 use tench::Result;
-use tench_graph::{Body, Model, TensorInfo};
-use tench_runtime::{Explanation, Obstacle, Work};
+use tench_graph::{Body, Classification, Model, TensorInfo};
+use tench_runtime::{Clustering, Explanation, Global, Obstacle, Work};
 use tench_tensor::{bail, ensure};
 
 use crate::console::{self, counted, printable};
@@ -64,11 +64,14 @@ struct Row {
 
 impl Explain {
     pub fn execute(&self) -> Result<()> {
-        let tags = Vec::from_iter(self.model.tags.iter().map(String::as_str));
-        let model = Model::load(&self.model.path, &tags)?;
+        let model = self.model.source()?;
         model.notice.iter().for_each(console::note);
+        // A function that cannot be read is reported by the signatures that reach it.
+        marks(model.graph.classify().unwrap_or_default()).for_each(console::note);
+        let (min_size, filters) = (self.model.min_cluster_size, self.model.unclustered.clone());
+        let (library, clustering) = (model.graph.library(), Clustering { min_size, filters });
         let sections = Vec::from_iter(self.bodies(&model)?.into_iter().map(|(title, body)| {
-            let explained = body.and_then(|body| Explanation::of(model.graph.library(), &body));
+            let explained = body.and_then(|body| Explanation::of(library, &body, &clustering));
             let failed = |error| Explanation { error: Some(error), ..Explanation::default() };
             Section::new(&title, explained.unwrap_or_else(failed))
         }));
@@ -105,12 +108,39 @@ impl Explain {
     }
 }
 
+fn marks(found: Classification) -> impl Iterator<Item = &'static str> {
+    let marks = [
+        (found.is_replicated, "the graph is marked for replication (_tpu_replicate)"),
+        (found.must_compile, "the graph has calls that must compile (jit_compile)"),
+        (found.is_inference, "the graph is a TPU inference graph (TPUPartitionedCall)"),
+    ];
+    marks.into_iter().filter_map(|(holds, text)| holds.then_some(text))
+}
+
+/// The mutable ones by name, since a call that writes is the surprise.
+fn variables(globals: &[Global]) -> Option<String> {
+    const MOST_NAMED: usize = 8;
+    let written = Vec::from_iter(globals.iter().filter(|global| global.is_mutable));
+    let mut note = counted(globals.len(), "variable");
+    let describe = |it: &&Global| format!("{} ({}{})", printable(&it.name), it.dtype, it.shape);
+    let mut names = Vec::from_iter(written.iter().take(MOST_NAMED).map(describe));
+    names.extend((written.len() > MOST_NAMED).then(|| "...".to_owned()));
+    match written.len() {
+        0 => note += ", only read",
+        count => note += &format!(", {count} written: {}", names.join(", ")),
+    }
+    (!globals.is_empty()).then_some(note)
+}
+
 fn tensors(declared: &BTreeMap<String, TensorInfo>) -> Vec<&str> {
     declared.values().flat_map(TensorInfo::tensor_names).collect()
 }
 
 impl Section {
-    fn new(title: &str, Explanation { parts, weight_nodes, error }: Explanation) -> Section {
+    fn new(
+        title: &str,
+        Explanation { parts, weight_nodes, globals, error }: Explanation,
+    ) -> Section {
         let mut clusters = 0;
         let rows = Vec::from_iter(parts.into_iter().map(|part| {
             let (holder, block) = part.within.unzip();
@@ -141,6 +171,7 @@ impl Section {
         if weight_nodes > 0 {
             notes[0] += &format!(", {} on weights alone", counted(weight_nodes, "node"));
         }
+        notes.extend(variables(&globals));
         notes.extend(error.map(|error| format!("cannot run: {}", printable(&error))));
         Section { title: printable(&title), notes, rows }
     }

@@ -1,5 +1,6 @@
 //! Checkpoints in TensorFlow's tensor bundle format: an index file and data shards.
 
+mod create;
 mod shard;
 mod slice;
 mod table;

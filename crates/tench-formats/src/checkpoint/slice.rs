@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tench_tensor::{Result, Shape, error};
 
-use crate::proto::TensorSliceProto;
+use crate::proto::{Extent, TensorSliceProto};
 
 /// A box within a larger tensor.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +39,14 @@ impl Slice {
     pub(super) fn from_proto(shape: &[usize], proto: &TensorSliceProto) -> Option<Slice> {
         let extents: Vec<_> = proto.extent.iter().map(|axis| (axis.start, axis.length)).collect();
         Slice::new(shape, &extents)
+    }
+
+    pub(super) fn to_proto(&self) -> TensorSliceProto {
+        let extent = |(range, &size): (&Range<usize>, &usize)| Extent {
+            start: range.start as i64,
+            length: (range.len() != size).then_some(range.len() as i64),
+        };
+        TensorSliceProto { extent: self.ranges.iter().zip(&self.full_shape).map(extent).collect() }
     }
 
     fn new(shape: &[usize], extents: &[(i64, Option<i64>)]) -> Option<Slice> {

@@ -8,9 +8,10 @@ use crc32c::crc32c_append;
 use prost::encoding::encode_varint;
 use tench_tensor::{DType, Result, Tensor, bail};
 
-use super::{Checkpoint, Slice, VERSION, slice, table};
-use crate::proto::{self, BundleEntryProto, BundleHeaderProto, TensorShapeProto, VersionDef};
-use crate::{AtomicFile, DataType, checksum, io_error, write_atomically};
+use super::create::Writer;
+use super::{Checkpoint, Slice, slice};
+use crate::proto::{BundleEntryProto, TensorShapeProto};
+use crate::{DataType, checksum, io_error};
 
 /// The new value of a saved tensor, or of one part of it.
 pub struct Update<'a> {
@@ -74,31 +75,22 @@ impl Checkpoint {
             values.insert(stored_key, value);
         }
 
-        let path = prefix.with_added_extension("data-00000-of-00001");
-        let mut shard = AtomicFile::create(&path)?;
-        let version = Some(VersionDef { producer: VERSION, min_consumer: 0 });
-        let header = BundleHeaderProto { num_shards: 1, endianness: 0, version };
-        let (mut index, mut offset) = (vec![(&[][..], proto::encode(&header))], 0);
+        let mut writer = Writer::new(prefix)?;
         for key in self.entries.keys() {
-            let mut entry = match values.get(key) {
-                Some(value) => write_tensor(value, &mut shard, &path)?,
+            let entry = match values.get(key) {
+                Some(value) => write_tensor(value, &mut writer.shard, &writer.shard_path)?,
                 None => {
                     self.require_same_entry(current, key)?;
-                    current.copy(key, &mut shard)?
+                    current.copy(key, &mut writer.shard)?
                 }
             };
-            if entry.slices.is_empty() {
-                (entry.shard_id, entry.offset) = (0, offset);
-                offset += entry.size;
-            }
-            index.push((&key[..], proto::encode(&entry)));
+            writer.add(key, entry)?;
         }
-        shard.commit()?;
-        write_atomically(&prefix.with_added_extension("index"), &table::write(&index))
+        writer.commit()
     }
 
     /// Copies the bytes with their checksum, so that any dtype survives.
-    fn copy(&self, key: &[u8], out: &mut dyn Write) -> Result<BundleEntryProto> {
+    pub(super) fn copy(&self, key: &[u8], out: &mut dyn Write) -> Result<BundleEntryProto> {
         let entry = self.entry(key)?;
         if entry.slices.is_empty() {
             let path = self.shard_path(&entry);
@@ -124,7 +116,11 @@ fn part_key(key: &str, entry: &BundleEntryProto, wanted: &Slice) -> Option<Vec<u
     Some(slice::part_key(key, part))
 }
 
-fn write_tensor(tensor: &Tensor, out: &mut dyn Write, path: &Path) -> Result<BundleEntryProto> {
+pub(super) fn write_tensor(
+    tensor: &Tensor,
+    out: &mut dyn Write,
+    path: &Path,
+) -> Result<BundleEntryProto> {
     let (mut packed, mut crc) = (Vec::new(), 0);
     let bytes = match tensor.dtype() {
         DType::String => {

@@ -21,6 +21,21 @@ messages! {
         7 object_graph_def: Option<SavedObjectGraph> [message, optional],
     }
 
+    /// A `SavedModel` whose parts stay bytes, so that writing it again keeps their other fields.
+    OpaqueSavedModel {
+        1 saved_model_schema_version: i64 [int64],
+        2 meta_graphs: Vec<OpaqueMetaGraph> [message, repeated],
+    }
+
+    /// It leaves out the saver and the object graph, which need a checkpoint.
+    OpaqueMetaGraph {
+        1 meta_info_def: Bytes as MetaInfoDef [bytes = "bytes"],
+        2 graph_def: Bytes as GraphDef [bytes = "bytes"],
+        4 collection_def: Vec<Bytes> as CollectionEntry [bytes = "bytes", repeated],
+        5 signature_def: Vec<Bytes> as SignatureEntry [bytes = "bytes", repeated],
+        6 asset_file_def: Vec<Bytes> as AssetFileDef [bytes = "bytes", repeated],
+    }
+
     MetaInfoDef {
         4 tags: Vec<String> [string, repeated],
         5 tensorflow_version: String [string],

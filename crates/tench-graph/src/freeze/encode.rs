@@ -32,7 +32,8 @@ fn entries(attrs: &Attrs) -> Result<Vec<AttrEntry>> {
     let entry = |(name, attr): (&str, &Attr)| {
         Ok(AttrEntry { key: name.to_owned(), value: proto::encode(&value(attr)?) })
     };
-    attrs.iter().map(entry).collect()
+    // A rewritten node's annotations may no longer hold.
+    attrs.iter().filter(|(_, attr)| !matches!(attr, Attr::Undecoded(_))).map(entry).collect()
 }
 
 fn value(attr: &Attr) -> Result<AttrValue> {
@@ -44,6 +45,7 @@ fn value(attr: &Attr) -> Result<AttrValue> {
         Attr::String(bytes) => encoded.s = Some(bytes.clone()),
         Attr::Type(dtype) => encoded.r#type = Some(dtype.0),
         Attr::Tensor(constant) => encoded.tensor = Some(constant.encoded()?),
+        Attr::Undecoded(bytes) => return proto::decode(bytes),
         Attr::Placeholder(name) => encoded.placeholder = Some(name.clone()),
         Attr::Shape(shape) => {
             let size = |size: &Option<usize>| Dim { size: size.map_or(-1, |size| size as i64) };

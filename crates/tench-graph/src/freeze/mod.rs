@@ -3,7 +3,7 @@
 //! Calls, loops and branches stay as they are. A value travels wherever its variable's handle did,
 //! so each function is written once for each set of dtypes that its handles stand for.
 
-mod encode;
+pub(crate) mod encode;
 mod rewrite;
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -12,7 +12,8 @@ use tench_tensor::{Result, bail, ensure};
 use crate::graph::split_tensor_name;
 use crate::{Asset, Graph, NodeId, Signature};
 
-const INIT_SIGNATURE: &str = "__saved_model_init_op";
+pub const ASSET_COLLECTION: &str = "saved_model_assets";
+pub const INIT_SIGNATURE: &str = "__saved_model_init_op";
 const TRAIN_SIGNATURE: &str = "__saved_model_train_op";
 const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
 
@@ -74,7 +75,7 @@ pub fn take_init_op(
 pub fn assets(meta: &MetaGraphDef, folder: &Path) -> Result<Vec<Asset>> {
     let mut files = meta.asset_file_def.clone();
     if files.is_empty() {
-        let packed = collection(meta, "saved_model_assets")?.and_then(|assets| assets.any_list);
+        let packed = collection(meta, ASSET_COLLECTION)?.and_then(|assets| assets.any_list);
         let packed = packed.unwrap_or_default().value;
         files = packed.iter().map(|any| proto::decode(&any.value)).collect::<Result<_>>()?;
     }

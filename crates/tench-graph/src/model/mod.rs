@@ -1,5 +1,6 @@
 //! What a model's files say: its graph, signatures, variables and how to set them up.
 
+mod bake;
 mod meta_graph;
 mod object_graph;
 mod saver;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 use tench_formats::proto::{self, GraphDef, SavedModel};
-use tench_formats::{Bytes, Checkpoint, Files, ModelFile, ModelProto, Origin};
+use tench_formats::{Bytes, Checkpoint, FileAccess, Files, ModelFile, ModelProto, Origin};
 use tench_tensor::{Error, Result, Tensor, bail};
 
 use crate::graph::split_tensor_name;
@@ -175,6 +176,13 @@ impl Model {
             model.notice = Some(notice);
         }
         Ok(model)
+    }
+
+    /// The files that its ops may touch. A bare graph has no folder.
+    pub fn file_access(&self) -> Result<FileAccess> {
+        let folder = self.path.as_deref().filter(|_| self.is_saved_model);
+        let assets = self.assets.iter().map(|asset| asset.path.as_path());
+        FileAccess::new(&self.files, folder, assets, &self.allowed_paths)
     }
 
     /// Whether a signature or the init op reaches each node, or another with the same resource.

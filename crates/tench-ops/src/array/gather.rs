@@ -50,7 +50,10 @@ impl<'a> Rows<'a> {
     /// `tuples` has its coordinates along the last axis.
     pub fn new(cx: &Lowering<'a>, x: Expr<'a>, tuples: Expr<'a>) -> Result<Rows<'a>> {
         let ignores_bad = match cx.attr_or("bad_indices_policy", "")? {
-            "" | "DEFAULT" | "ERROR" => false,
+            // XLA drops an update that has no place.
+            "" | "DEFAULT" | "ERROR" => {
+                cx.op.contains("Scatter") && cx.attr_or(MUST_COMPILE, false)?
+            }
             "IGNORE" => true,
             other => bail!(InvalidArgument, "unknown bad_indices_policy '{other}'"),
         };

@@ -1,14 +1,12 @@
 //! Sums and zeros of lists and optionals, which the gradients of loops and branches take.
 
 use tench_ir::BinaryOp;
+use tench_tensor::{Limit, check_limit};
 
 use super::list::{List, merge};
 use super::optionals::Optional;
 use crate::prelude::*;
 use crate::rows::combined;
-
-/// Lists of lists are rare, and deeper ones could overflow the stack.
-const MAX_NESTING: usize = 100;
 
 /// The host kernel of `AddN`.
 pub(crate) fn add_variants(cx: &mut Host) -> Result<Tensors> {
@@ -25,7 +23,7 @@ pub(crate) fn zeros_like_objects(cx: &mut Host) -> Result<Tensors> {
 }
 
 fn deeper(depth: usize) -> Result<usize> {
-    ensure!(depth < MAX_NESTING, "variants are nested over {MAX_NESTING} deep");
+    check_limit(Limit::Nesting, depth as u64 + 1, "the variant")?;
     Ok(depth + 1)
 }
 
@@ -35,15 +33,15 @@ fn sum(x: &Tensor, y: &Tensor, depth: usize) -> Result<Tensor> {
     if x.dtype() != DType::Variant {
         return combined(BinaryOp::Add, x, y);
     }
-    if let Ok(Optional(left)) = Optional::of(x) {
-        let values = match (left, &Optional::of(y)?.0) {
+    if let Ok(Optional { values: left, .. }) = Optional::of(x) {
+        let values = match (left, &Optional::of(y)?.values) {
             (None, None) => None,
             (Some(left), Some(right)) if left.len() == right.len() => {
                 Some(left.iter().zip(right).map(|(x, y)| sum(x, y, depth)).collect::<Result<_>>()?)
             }
             _ => bail!(InvalidArgument, "the optionals have unequal numbers of components"),
         };
-        return Ok(Optional(values).into_tensor());
+        return Optional::tensor(values);
     }
     let (mut total, other) = (List::of(x)?.clone(), List::of(y)?);
     total.require_dtype(other.dtype)?;
@@ -64,9 +62,9 @@ fn zeros_like(x: &Tensor, depth: usize) -> Result<Tensor> {
     if x.dtype() != DType::Variant {
         return Tensor::zeros(x.dtype(), x.shape());
     }
-    if let Ok(Optional(values)) = Optional::of(x) {
+    if let Ok(Optional { values, .. }) = Optional::of(x) {
         let zeros = |values: &Vec<_>| values.iter().map(|value| zeros_like(value, depth)).collect();
-        return Ok(Optional(values.as_ref().map(zeros).transpose()?).into_tensor());
+        return Optional::tensor(values.as_ref().map(zeros).transpose()?);
     }
     let mut list = List::of(x)?.clone();
     for item in list.items.iter_mut().flatten() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tench_graph::PartialShape;
-use tench_tensor::{Shape, Strings, byte_size};
+use tench_tensor::{Charge, Shape, Strings, byte_size};
 
 use crate::host::integers;
 use crate::prelude::*;
@@ -19,11 +19,12 @@ pub(super) struct List {
     /// One that is not set reads as zeros.
     pub items: Vec<Option<Tensor>>,
     pub capacity: Option<usize>,
+    charge: Charge,
 }
 
 impl List {
     pub fn new(dtype: DType, shape: PartialShape) -> List {
-        List { dtype, shape, items: Vec::new(), capacity: None }
+        List { dtype, shape, items: Vec::new(), capacity: None, charge: Charge::default() }
     }
 
     pub fn of(handle: &Tensor) -> Result<&List> {
@@ -46,10 +47,12 @@ impl List {
     pub fn resize(&mut self, length: i64) -> Result<()> {
         ensure!(length >= 0, "a list cannot have {length} elements");
         let length = length as usize;
-        if length > MAX_LENGTH
-            || self.items.try_reserve(length.saturating_sub(self.items.len())).is_err()
-        {
+        if length > MAX_LENGTH {
             bail!(ResourceExhausted, "no room for a list of {length}; the limit is {MAX_LENGTH}");
+        }
+        self.charge.resize(size_of::<List>() + length * size_of::<Option<Tensor>>())?;
+        if self.items.try_reserve(length.saturating_sub(self.items.len())).is_err() {
+            bail!(ResourceExhausted, "cannot allocate a list of {length}");
         }
         self.items.resize(length, None);
         Ok(())

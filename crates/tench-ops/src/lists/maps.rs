@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tench_graph::PartialShape;
-use tench_tensor::Shape;
+use tench_tensor::{Charge, Shape};
 
 use super::list::List;
 use crate::prelude::*;
@@ -21,7 +21,7 @@ pub(super) const OPS: &[Op] = &[
 
 /// Each key and its value, by the key's [`spelling`].
 #[derive(Clone, Default)]
-struct Map(BTreeMap<Vec<u8>, (Tensor, Tensor)>);
+struct Map(BTreeMap<Vec<u8>, (Tensor, Tensor, Charge)>);
 
 impl Map {
     fn of(handle: &Tensor) -> Result<&Map> {
@@ -57,7 +57,9 @@ fn spelling(key: &Tensor) -> Result<Vec<u8>> {
 
 fn insert(cx: &mut Host) -> Result<Tensors> {
     let [mut handle, key, value] = cx.inputs()?;
-    Map::of_mut(&mut handle)?.0.insert(spelling(&key)?, (key.detached()?, value.detached()?));
+    let spelling = spelling(&key)?;
+    let charge = Charge::new(spelling.len() + 3 * size_of::<Tensor>())?;
+    Map::of_mut(&mut handle)?.0.insert(spelling, (key.detached()?, value.detached()?, charge));
     cx.outputs([handle])
 }
 
@@ -70,7 +72,7 @@ fn erase(cx: &mut Host) -> Result<Tensors> {
 
 fn lookup(cx: &mut Host) -> Result<Tensors> {
     let [handle, key] = cx.inputs()?;
-    let Some((_, value)) = Map::of(&handle)?.0.get(&spelling(&key)?) else {
+    let Some((_, value, _)) = Map::of(&handle)?.0.get(&spelling(&key)?) else {
         bail!(InvalidArgument, "the key to look up is not in the map");
     };
     let dtype = cx.attr("value_dtype")?;
@@ -91,7 +93,7 @@ fn size(cx: &mut Host) -> Result<Tensors> {
 /// The order is unspecified.
 fn stack_keys(cx: &mut Host) -> Result<Tensors> {
     let [handle] = cx.inputs()?;
-    let keys = || Map::of(&handle).map(|map| map.0.values().map(|(key, _)| key));
+    let keys = || Map::of(&handle).map(|map| map.0.values().map(|(key, ..)| key));
     let Some(first) = keys()?.next() else { bail!(InvalidArgument, "the map has no keys") };
     let list = List::new(cx.attr("key_dtype")?, PartialShape::known(first.shape()));
     let items = keys()?.map(|key| list.admit(key.clone())).collect::<Result<Vec<_>>>()?;

@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use tench_tensor::Charge;
+
 use crate::Resource;
 use crate::host::integer;
 use crate::prelude::*;
@@ -21,7 +23,7 @@ struct Stack {
     dtype: DType,
     capacity: usize,
     /// `None` once it is closed.
-    items: Mutex<Option<Vec<Tensor>>>,
+    items: Mutex<Option<Vec<(Tensor, Charge)>>>,
 }
 
 impl Resource for Stack {
@@ -29,7 +31,10 @@ impl Resource for Stack {
 }
 
 impl Stack {
-    fn with_items<T>(&self, work: impl FnOnce(&mut Vec<Tensor>) -> Result<T>) -> Result<T> {
+    fn with_items<T>(
+        &self,
+        work: impl FnOnce(&mut Vec<(Tensor, Charge)>) -> Result<T>,
+    ) -> Result<T> {
         match &mut *self.items.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(items) => work(items),
             None => bail!(InvalidArgument, "the stack has been closed"),
@@ -49,7 +54,7 @@ fn push(cx: &mut Host) -> Result<Tensors> {
     ensure!(stack.dtype == item.dtype(), "the stack holds {}, not {}", stack.dtype, item.dtype());
     stack.with_items(|items| {
         ensure!(items.len() < stack.capacity, "the stack is full at {}", items.len());
-        items.push(item.clone().detached()?);
+        items.push((item.clone().detached()?, Charge::new(size_of::<Tensor>())?));
         Ok(())
     })?;
     cx.outputs([item])
@@ -58,7 +63,7 @@ fn push(cx: &mut Host) -> Result<Tensors> {
 fn pop(cx: &mut Host) -> Result<Tensors> {
     let [handle] = cx.inputs()?;
     let empty = || error!(InvalidArgument, "cannot pop from an empty stack");
-    cx.outputs([Stack::of(&handle)?.with_items(|items| items.pop().ok_or_else(empty))?])
+    cx.outputs([Stack::of(&handle)?.with_items(|items| items.pop().ok_or_else(empty))?.0])
 }
 
 fn close(cx: &mut Host) -> Result<Tensors> {

@@ -1,4 +1,4 @@
-//! Raw numbers, serialized tensors, compressed data and files.
+//! Raw numbers, serialized tensors and compressed data.
 
 use std::io::Read;
 
@@ -17,7 +17,6 @@ pub(super) const OPS: &[Op] = &[
     Op::built("DecodeCompressed", decompress),
     Op::host("ParseTensor", parse_tensor),
     Op::host("SerializeTensor", serialize_tensor),
-    Op::host("ReadFile", read_file),
 ];
 
 fn decode_raw(cx: &mut Host) -> Result<Tensors> {
@@ -93,9 +92,4 @@ fn parse_tensor(cx: &mut Host) -> Result<Tensors> {
 fn serialize_tensor(cx: &mut Host) -> Result<Tensors> {
     let [input] = cx.inputs()?;
     cx.outputs([text_scalar(&TensorProto::from_tensor(&input)?.encode_to_vec())?])
-}
-
-fn read_file(cx: &mut Host) -> Result<Tensors> {
-    let [name] = cx.inputs()?;
-    cx.outputs([text_scalar(&cx.resources.read_file(scalar_text("filename", &name)?)?)?])
 }

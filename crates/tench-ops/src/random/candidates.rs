@@ -107,7 +107,7 @@ fn shard_weights(cx: &Setup) -> Result<Vec<f32>> {
         (cx.attr_or::<&[u8]>("vocab_file", b"")?, cx.attr_or("unigrams", Vec::<f32>::new())?);
     ensure!(file.is_empty() != given.is_empty(), "expected either vocab_file or unigrams");
     if !file.is_empty() {
-        let text = cx.resources.read_file(file)?;
+        let text = cx.resources.files.read(crate::files::path_in(file)?)?;
         for line in String::from_utf8_lossy(&text).lines().filter(|line| !line.is_empty()) {
             let weight = line.rsplit(',').next().and_then(|last| last.trim().parse().ok());
             let wrong = || error!(InvalidArgument, "'{line}' in vocab_file must end in a weight");

@@ -14,8 +14,6 @@ pub struct Variable {
     pub dtype: DType,
     /// A hint: an assignment may give it another shape.
     pub shape: PartialShape,
-    /// It lives as long as its handles do, and cannot be destroyed sooner.
-    pub is_anonymous: bool,
     value: Mutex<Option<Tensor>>,
     version: AtomicU64,
     epoch: Arc<AtomicU64>,
@@ -38,6 +36,15 @@ impl<T: Send + Sync> Cache for RwLock<Option<T>> {
 
 impl Resource for Variable {
     const KIND: &str = "variable";
+
+    fn is_vacant(&self) -> bool {
+        self.lock().get().is_none()
+    }
+
+    fn vacate(&self) -> bool {
+        self.lock().replace(None);
+        true
+    }
 }
 
 impl Variable {
@@ -45,11 +52,7 @@ impl Variable {
     pub fn new(resources: &Resources, name: &str, dtype: DType, shape: PartialShape) -> Variable {
         let (name, epoch) = (name.to_owned(), resources.epoch.clone());
         let (value, version, caches) = Default::default();
-        Variable { name, dtype, shape, is_anonymous: false, value, version, epoch, caches }
-    }
-
-    pub fn anonymous(self) -> Variable {
-        Variable { is_anonymous: true, ..self }
+        Variable { name, dtype, shape, value, version, epoch, caches }
     }
 
     pub fn require_dtype(&self, given: DType) -> Result<()> {

@@ -251,7 +251,8 @@ fn print_text(cx: &mut Host) -> Result<Tensors> {
             std::io::stderr().write_all(&line)
         }
         file if file.starts_with("file://") => {
-            bail!(PermissionDenied, "a model may not write to '{file}'; print to stderr instead")
+            crate::files::append(&cx.resources.files, file, &line)?;
+            Ok(())
         }
         other => bail!(InvalidArgument, "there is no output stream '{other}'"),
     };

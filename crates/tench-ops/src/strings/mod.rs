@@ -42,7 +42,7 @@ pub(crate) fn check_growth(bytes: usize) -> Result<()> {
     if bytes > MAX_GROWN_BYTES {
         bail!(ResourceExhausted, "the result is over the limit of {} GiB", MAX_GROWN_BYTES >> 30);
     }
-    Ok(())
+    tench_tensor::check_room(bytes)
 }
 
 pub(crate) fn scalar_text<'a>(name: &str, tensor: &'a Tensor) -> Result<&'a [u8]> {

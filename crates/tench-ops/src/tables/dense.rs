@@ -4,7 +4,7 @@
 
 use std::sync::{PoisonError, RwLock};
 
-use tench_tensor::{Strings, byte_size};
+use tench_tensor::{Charge, Strings, byte_size};
 
 use super::Lookup;
 use super::entries::{Layout, assemble, found_or, row};
@@ -28,7 +28,14 @@ impl Resource for DenseTable {
 enum Bucket {
     Empty,
     Deleted,
-    Full(Box<[Strings; 2]>),
+    Full(Box<Entry>),
+}
+
+#[derive(Clone)]
+struct Entry {
+    key: Strings,
+    value: Strings,
+    _charge: Charge,
 }
 
 struct Buckets {
@@ -108,7 +115,7 @@ impl DenseTable {
         for step in 0..all.len() {
             at = at.wrapping_add(step) & (all.len() - 1);
             match &all[at] {
-                Bucket::Full(entry) if entry[0].iter().eq(key.clone()) => return Ok(at),
+                Bucket::Full(entry) if entry.key.iter().eq(key.clone()) => return Ok(at),
                 Bucket::Full(_) => {}
                 Bucket::Deleted => free = free.or(Some(at)),
                 Bucket::Empty => return Err(free.or(Some(at))),
@@ -117,18 +124,21 @@ impl DenseTable {
         Err(free)
     }
 
-    fn put(&self, buckets: &mut Buckets, entry: Box<[Strings; 2]>) -> Result<()> {
-        let place = self.locate(&buckets.all, entry[0].iter());
+    fn put(&self, buckets: &mut Buckets, entry: Box<Entry>) -> Result<()> {
+        let place = self.locate(&buckets.all, entry.key.iter());
         let (Ok(at) | Err(Some(at))) = place else { bail!(Internal, "the table is full") };
         buckets.used += usize::from(place.is_err());
         buckets.all[at] = Bucket::Full(entry);
         Ok(())
     }
 
-    fn entry(&self, keys: &Tensor, values: &Tensor, at: usize) -> Box<[Strings; 2]> {
+    fn entry(&self, keys: &Tensor, values: &Tensor, at: usize) -> Result<Box<Entry>> {
         let (key, value) =
             (row(keys, self.layout.key_width(), at), row(values, self.layout.value_width(), at));
-        Box::new([key.collect(), value.collect()])
+        let (key, value) = (Strings::from_iter(key), Strings::from_iter(value));
+        let bytes = |part: &Strings| part.bytes().len() + part.len() * size_of::<usize>();
+        let _charge = Charge::new(bytes(&key) + bytes(&value) + 2 * size_of::<Entry>())?;
+        Ok(Box::new(Entry { key, value, _charge }))
     }
 }
 
@@ -144,7 +154,7 @@ impl Lookup for DenseTable {
         let value = |at| {
             let place = self.locate(&buckets.all, row(keys, self.layout.key_width(), at));
             let found = match place.map(|at| &buckets.all[at]) {
-                Ok(Bucket::Full(entry)) => Some(&entry[1]),
+                Ok(Bucket::Full(entry)) => Some(&entry.value),
                 _ => None,
             };
             found_or(found, default, self.layout.value_width(), 0)
@@ -169,7 +179,7 @@ impl Lookup for DenseTable {
                 }
             }
         }
-        (0..added).try_for_each(|at| self.put(&mut buckets, self.entry(keys, values, at)))
+        (0..added).try_for_each(|at| self.put(&mut buckets, self.entry(keys, values, at)?))
     }
 
     fn remove(&self, keys: &Tensor) -> Result<()> {
@@ -197,9 +207,9 @@ impl Lookup for DenseTable {
         check_count(count)?;
         let bucket = |at| {
             let mark = self.mark(row(&keys, layout.key_width(), at));
-            mark.unwrap_or_else(|| Bucket::Full(self.entry(&keys, &values, at)))
+            mark.map_or_else(|| self.entry(&keys, &values, at).map(Bucket::Full), Ok)
         };
-        let all = Vec::from_iter((0..count).map(bucket));
+        let all = (0..count).map(bucket).collect::<Result<Vec<_>>>()?;
         let used = all.iter().filter(|bucket| matches!(bucket, Bucket::Full(_))).count();
         *self.buckets.write().unwrap_or_else(PoisonError::into_inner) =
             Buckets { count, all, used };
@@ -212,7 +222,7 @@ impl Lookup for DenseTable {
         check_growth(byte_size(layout.value_dtype, &[count, width])?)?;
         let zeros: Strings = row(&Tensor::zeros(layout.value_dtype, &[width])?, width, 0).collect();
         let entries = (0..count).map(|at| match (buckets.all.get(at), &self.deleted_key) {
-            (Some(Bucket::Full(entry)), _) => [&entry[0], &entry[1]],
+            (Some(Bucket::Full(entry)), _) => [&entry.key, &entry.value],
             (Some(Bucket::Deleted), Some(mark)) => [mark, &zeros],
             _ => [&self.empty_key, &zeros],
         });

@@ -3,22 +3,27 @@
 use std::sync::{PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
-use tench_tensor::Strings;
+use tench_tensor::{Charge, Strings};
 
 use super::Lookup;
 use super::entries::{Layout, assemble, element, found_or, row};
 use crate::Resource;
 use crate::prelude::*;
 
-type Entry = (Box<[u8]>, Strings);
+type Entry = (Box<[u8]>, (Strings, Charge));
 
 pub(super) struct MutableTable {
     pub layout: Layout,
-    entries: RwLock<FxHashMap<Box<[u8]>, Strings>>,
+    entries: RwLock<FxHashMap<Box<[u8]>, (Strings, Charge)>>,
 }
 
 impl Resource for MutableTable {
     const KIND: &str = "mutable lookup table";
+
+    fn vacate(&self) -> bool {
+        *self.entries.write().unwrap_or_else(PoisonError::into_inner) = FxHashMap::default();
+        true
+    }
 }
 
 impl MutableTable {
@@ -26,10 +31,15 @@ impl MutableTable {
         MutableTable { layout, entries: RwLock::default() }
     }
 
-    fn pairs(&self, keys: &Tensor, values: &Tensor) -> Result<impl Iterator<Item = Entry>> {
+    fn pairs(&self, keys: &Tensor, values: &Tensor) -> Result<Vec<Entry>> {
         let ((count, _), width) =
             (self.layout.check_pairs(keys, values, false)?, self.layout.value_width());
-        Ok((0..count).map(move |at| (element(keys, at).into(), row(values, width, at).collect())))
+        let entry = |at| {
+            let (key, value) = (element(keys, at), Strings::from_iter(row(values, width, at)));
+            let bytes = key.len() + value.bytes().len() + width * size_of::<usize>();
+            Ok((key.into(), (value, Charge::new(bytes + 2 * size_of::<Entry>())?)))
+        };
+        (0..count).map(entry).collect()
     }
 }
 
@@ -43,7 +53,8 @@ impl Lookup for MutableTable {
         let (width, has_own) = (self.layout.value_width(), default.shape() == &shape[..]);
         let entries = self.entries.read().unwrap_or_else(PoisonError::into_inner);
         let value = |at| {
-            found_or(entries.get(element(keys, at)), default, width, if has_own { at } else { 0 })
+            let found = entries.get(element(keys, at)).map(|(value, _)| value);
+            found_or(found, default, width, if has_own { at } else { 0 })
         };
         assemble(self.layout.value_dtype, &shape, (0..count).flat_map(value))
     }
@@ -62,7 +73,7 @@ impl Lookup for MutableTable {
     }
 
     fn import(&self, keys: Tensor, values: Tensor) -> Result<()> {
-        let entries = self.pairs(&keys, &values)?.collect();
+        let entries = self.pairs(&keys, &values)?.into_iter().collect();
         *self.entries.write().unwrap_or_else(PoisonError::into_inner) = entries;
         Ok(())
     }
@@ -72,6 +83,7 @@ impl Lookup for MutableTable {
         let Layout { key_dtype, value_dtype, ref value_shape, .. } = self.layout;
         let shape = [&[entries.len()], &value_shape[..]].concat();
         let keys = assemble(key_dtype, &shape[..1], entries.keys().map(|key| &**key))?;
-        Ok([keys, assemble(value_dtype, &shape, entries.values().flat_map(Strings::iter))?])
+        let values = entries.values().flat_map(|(value, _)| value.iter());
+        Ok([keys, assemble(value_dtype, &shape, values)?])
     }
 }

@@ -1,7 +1,7 @@
 //! A table that is filled once.
 
 use std::hash::Hash;
-use std::sync::OnceLock;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use rustc_hash::FxHashMap;
 
@@ -15,11 +15,16 @@ pub(super) struct Table {
     name: String,
     pub key_dtype: DType,
     pub value_dtype: DType,
-    contents: OnceLock<Contents>,
+    contents: RwLock<Option<Contents>>,
 }
 
 impl Resource for Table {
     const KIND: &str = "lookup table";
+
+    fn vacate(&self) -> bool {
+        *self.contents.write().unwrap_or_else(PoisonError::into_inner) = None;
+        true
+    }
 }
 
 struct Contents {
@@ -36,7 +41,11 @@ enum Rows {
 
 impl Table {
     pub fn new(name: &str, key_dtype: DType, value_dtype: DType) -> Table {
-        Table { name: name.to_owned(), key_dtype, value_dtype, contents: OnceLock::new() }
+        Table { name: name.to_owned(), key_dtype, value_dtype, contents: RwLock::default() }
+    }
+
+    fn contents(&self) -> RwLockReadGuard<'_, Option<Contents>> {
+        self.contents.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn require_dtypes(&self, keys: DType, values: DType) -> Result<()> {
@@ -66,9 +75,11 @@ impl Table {
             Ok(strings) => Rows::Strings(self.index(strings.iter().map(Box::from), &values)?),
             Err(_) => Rows::Integers(self.index(integers("keys", &keys)?, &values)?),
         };
-        if self.contents.set(Contents { keys, values, rows }).is_err() && self.size() != count {
+        let mut contents = self.contents.write().unwrap_or_else(PoisonError::into_inner);
+        if contents.as_ref().is_some_and(|old| old.rows.len() != count) {
             bail!(FailedPrecondition, "table '{}' was already filled with other data", self.name);
         }
+        contents.get_or_insert(Contents { keys, values, rows });
         Ok(())
     }
 
@@ -94,7 +105,7 @@ impl Table {
 
 impl Lookup for Table {
     fn size(&self) -> usize {
-        self.contents.get().map_or(0, |contents| contents.rows.len())
+        self.contents().as_ref().map_or(0, |contents| contents.rows.len())
     }
 
     fn import(&self, keys: Tensor, values: Tensor) -> Result<()> {
@@ -117,7 +128,8 @@ impl Lookup for Table {
             keys.shape(),
             default.shape()
         );
-        let Some(Contents { values, rows, .. }) = self.contents.get() else {
+        let contents = self.contents();
+        let Some(Contents { values, rows, .. }) = &*contents else {
             bail!(FailedPrecondition, "table '{}' was never initialised", self.name);
         };
         // TensorFlow's static tables use only the first of several defaults.
@@ -138,7 +150,8 @@ impl Lookup for Table {
     }
 
     fn export(&self) -> Result<[Tensor; 2]> {
-        let Some(Contents { keys, values, rows }) = self.contents.get() else {
+        let contents = self.contents();
+        let Some(Contents { keys, values, rows }) = &*contents else {
             bail!(Aborted, "table '{}' was never initialised", self.name);
         };
         let rows = rows.in_order();

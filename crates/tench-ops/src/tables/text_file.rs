@@ -5,6 +5,7 @@ use std::str::FromStr;
 use tench_tensor::Element;
 
 use super::table::Table;
+use crate::files::path_in;
 use crate::prelude::*;
 use crate::{Kernel, Resource};
 
@@ -33,7 +34,7 @@ pub(super) fn initializer(cx: &Setup) -> Result<Kernel> {
         let [handle, filename] = cx.inputs()?;
         ensure!(filename.rank() == 0, "filename must be a scalar, got {filename:?}");
         let path = &filename.strings()?[0];
-        let text = cx.resources.read_file(path)?;
+        let text = cx.resources.files.read(path_in(path)?)?;
         fill(Table::of(&handle)?, &text, fields, vocab_size)
             .map_err(|error| error.context(String::from_utf8_lossy(path)))?;
         cx.outputs([])

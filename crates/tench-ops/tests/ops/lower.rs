@@ -2,7 +2,7 @@
 
 use tench_ir::{Builder, Expr, Program};
 use tench_ops::{Host, LoneNode, Lowered, Lowering, Resources, Setup, Stop, Traced, find_op};
-use tench_tensor::{Result, Tensor, bail};
+use tench_tensor::{Result, Tensor};
 
 use crate::case::node;
 
@@ -45,7 +45,7 @@ pub fn program(
 
 pub fn on_host(head: &str, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
     let node = node(head, inputs.len());
-    let resources = Resources::new(Box::new(|_| bail!(PermissionDenied, "tests have no files")));
+    let resources = Resources::default();
     let setup = Setup { node: &node, resources: &resources };
     let Some(kernel) = find_op(&node.op).expect(head).kernel(&setup)? else {
         bail!(Unimplemented, "there is no host kernel");

@@ -2,12 +2,12 @@
 
 use tench_graph::PartialShape;
 use tench_ops::{Host, Resource, Resources, Setup, Variable, find_op};
-use tench_tensor::{DType, Tensor, bail};
+use tench_tensor::{DType, Tensor};
 
 use crate::case::{node, tensor};
 
 fn resources() -> Resources {
-    Resources::new(Box::new(|_| bail!(PermissionDenied, "tests have no files")))
+    Resources::default()
 }
 
 /// Each run makes a new kernel, as another plan of the same model would.

@@ -9,7 +9,7 @@ use tench_graph::{Attr, Call, FunctionRef, Marking, Node};
 use tench_ops::{Access, HostWork};
 use tench_tensor::{DType, Error, error};
 
-use super::{Action, Block, Step};
+use super::{Action, Block, Step, Verdict};
 use crate::site::Site;
 
 /// An error lists this many nodes. `tench explain` lists them all.
@@ -57,13 +57,13 @@ impl Scope {
 
 impl Step {
     /// The innermost first.
-    fn calls(&self) -> impl Iterator<Item = &Call> {
+    pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
         Call::chain(&self.node.call).chain(Call::chain(&self.scope.0))
     }
 
-    /// Whether it is known, before any call, to run on the host.
+    /// Whether it is known, before any call, to be in no cluster.
     pub fn is_outside(&self) -> bool {
-        self.needs_host || self.site.is_on_host()
+        self.needs_host || self.site.is_on_host() || self.verdict.is_some()
     }
 
     /// For a step that is outside.
@@ -71,6 +71,12 @@ impl Step {
         let mut inner = self.blocks().into_iter().flat_map(|block| &block.steps);
         let holds_host_op = inner.any(|step| step.needs_host);
         let reason = match (&self.action, self.host_work()) {
+            _ if let Some(Verdict::Refused(why) | Verdict::Unclustered(why)) = &self.verdict => {
+                why.clone()
+            }
+            _ if matches!(&*self.node.op, Node::ARG | "_Retval") => {
+                "it is an argument or a result of the whole graph".into()
+            }
             (_, Some(work)) => work.to_string(),
             (Action::Op { .. }, _) if self.needs_host => "it works on variants or handles".into(),
             (Action::Op { .. }, _) => "its list is first used on the host".into(),
@@ -90,7 +96,7 @@ impl Step {
         Obstacle { node: self.node.name.clone(), op: self.node.op.clone(), reason, stack }
     }
 
-    fn host_work(&self) -> Option<HostWork> {
+    pub(super) fn host_work(&self) -> Option<HostWork> {
         let op = self.op().filter(|_| self.needs_host)?;
         match op.lower.is_none().then(|| HostWork::of(op)) {
             work @ Some(HostWork::Tables | HostWork::Unfed) => work,
@@ -99,20 +105,19 @@ impl Step {
         }
     }
 
-    fn must_compile(&self) -> bool {
+    pub(super) fn must_compile(&self) -> bool {
         self.scope.marking(&self.node) == Some(Marking::MustCompile)
     }
 
     /// The name of the outermost node that must compile and that holds this step, or is it.
-    fn compiled_call(&self) -> Option<&str> {
+    pub(super) fn compiled_call(&self) -> Option<&str> {
         let marked = self.calls().filter(|call| call.marking == Some(Marking::MustCompile));
-        marked.last().map(|call| &*call.node).or(self.must_compile().then_some(&self.node.name))
+        let own = || self.must_compile().then(|| self.node.cluster().unwrap_or(&self.node.name));
+        marked.last().map(|call| &*call.node).or_else(own)
     }
 
-    /// Numeric routines are no reason to refuse: TensorFlow's compiler takes them too.
     fn add_refused<'a>(&'a self, refused: &mut Vec<&'a Step>) {
-        let is_foreign = matches!(self.host_work(), Some(HostWork::Strings | HostWork::Tables));
-        refused.extend((is_foreign && self.must_compile()).then_some(self));
+        refused.extend(matches!(self.verdict, Some(Verdict::Refused(_))).then_some(self));
         let inner = self.blocks().into_iter().flat_map(|block| &block.steps);
         inner.for_each(|step| step.add_refused(refused));
     }
@@ -172,6 +177,7 @@ fn failure(node: Node, error: Error, before: &Step) -> Step {
         outputs: SmallVec::new(),
         releases: SmallVec::new(),
         needs_host: true,
+        verdict: None,
         site: Site::new(true),
     }
 }

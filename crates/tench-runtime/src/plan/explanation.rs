@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
-use tench_graph::{Body, Library};
+use tench_graph::{Body, Library, PartialShape};
 use tench_ops::Resources;
-use tench_tensor::{Error, Result};
+use tench_tensor::{DType, Error, Result};
 
 use super::compilability::Obstacle;
 use super::translate::{Translation, translate};
-use super::{Action, Block, Slot, Step, derive, schedule};
+use super::{Action, Block, Clustering, Home, Slot, Step, Written, derive, schedule};
 
 #[derive(Debug, Default)]
 pub struct Explanation {
@@ -17,8 +17,20 @@ pub struct Explanation {
     pub parts: Vec<Part>,
     /// How many nodes depend on weights alone, and so are in no part.
     pub weight_nodes: usize,
+    /// Sorted by name.
+    pub globals: Vec<Global>,
     /// Why no call can succeed, if none can.
     pub error: Option<Error>,
+}
+
+/// A variable that is passed for the caller.
+#[derive(Debug)]
+pub struct Global {
+    pub name: String,
+    pub dtype: DType,
+    pub shape: PartialShape,
+    /// Whether the plan may write it. If not, it is compiled as a weight.
+    pub is_mutable: bool,
 }
 
 #[derive(Debug)]
@@ -40,14 +52,17 @@ pub enum Work {
 }
 
 impl Explanation {
-    pub fn of(library: &Library, body: &Body) -> Result<Explanation> {
-        let resources = Resources::new(Box::new(|_| Ok(Vec::new())));
+    pub fn of(library: &Library, body: &Body, clustering: &Clustering) -> Result<Explanation> {
+        let resources = Resources::default();
         let Translation { mut root, mut homes, written, missing } =
             translate(&resources, library, body)?;
         let weight_nodes = derive::extract(&mut root, &mut homes, &written).len();
+        clustering.filter(&mut root, &homes);
         schedule::order(&mut root);
+        clustering.dissolve_small(&mut root);
         let error = missing.check().err();
-        let mut explanation = Explanation { parts: Vec::new(), weight_nodes, error };
+        let globals = globals(&homes, &written);
+        let mut explanation = Explanation { parts: Vec::new(), weight_nodes, globals, error };
         explanation.add(&root, None, &mut FxHashMap::default());
         Ok(explanation)
     }
@@ -59,8 +74,7 @@ impl Explanation {
         makers: &mut FxHashMap<Slot, usize>,
     ) {
         let depth = within.as_ref().map_or(0, |(outer, _)| self.parts[*outer].depth + 1);
-        let together = |a: &Step, b: &Step| !a.is_outside() && !b.is_outside() && a.gate == b.gate;
-        for steps in block.steps.chunk_by(together) {
+        for steps in block.steps.chunk_by(Step::joins) {
             let (number, first) = (self.parts.len(), &steps[0]);
             let slots = steps.iter().flat_map(Step::reads);
             let reads = slots.filter_map(|slot| makers.get(&slot).copied()).collect();
@@ -82,6 +96,18 @@ impl Explanation {
             }
         }
     }
+}
+
+fn globals(homes: &[Home], written: &Written) -> Vec<Global> {
+    let mut variables = Vec::from_iter(homes.iter().filter_map(Home::variable));
+    variables.sort_by_key(|variable| (&variable.name, variable.id()));
+    variables.dedup_by_key(|variable| variable.id());
+    Vec::from_iter(variables.into_iter().map(|variable| Global {
+        name: variable.name.clone(),
+        dtype: variable.dtype,
+        shape: variable.shape.clone(),
+        is_mutable: written.contains(variable),
+    }))
 }
 
 fn block_name(step: &Step, position: usize) -> String {

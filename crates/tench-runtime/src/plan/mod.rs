@@ -3,11 +3,13 @@
 //! Slots are numbered across the whole plan, so a loop's body or a branch reads the values around
 //! it in place, and what is known outside is known inside too.
 
+mod clustering;
 mod compilability;
 mod derive;
 mod explanation;
 mod gates;
 mod liveness;
+mod objections;
 mod schedule;
 mod translate;
 
@@ -22,9 +24,10 @@ use tench_tensor::{Error, Result, Tensor};
 use crate::Engine;
 use crate::frame::Frame;
 use crate::site::Site;
+pub use clustering::{Clustering, NodeFilter};
 pub use compilability::Obstacle;
 use compilability::Scope;
-pub use explanation::{Explanation, Part, Work};
+pub use explanation::{Explanation, Global, Part, Work};
 pub use translate::{MissingOp, MissingOps};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,7 +83,16 @@ pub(crate) struct Step {
     pub releases: SmallVec<[Slot; 4]>,
     /// Whether it is known, before any call, not to lower.
     pub needs_host: bool,
+    pub verdict: Option<Verdict>,
     pub site: Site,
+}
+
+/// Why a step is in no cluster, whether or not it lowers.
+pub(crate) enum Verdict {
+    /// It must compile and XLA would refuse it, so its call fails.
+    Refused(String),
+    /// The [`Clustering`] has it run by itself.
+    Unclustered(String),
 }
 
 pub(crate) enum Action {
@@ -119,6 +131,11 @@ impl Step {
 
     pub fn starts_list(&self) -> bool {
         !self.needs_host && self.op().is_some_and(|op| op.starts_list)
+    }
+
+    /// Whether one cluster may hold it and the step after it.
+    pub fn joins(&self, next: &Step) -> bool {
+        !self.is_outside() && !next.is_outside() && self.gate == next.gate
     }
 
     pub fn reads(&self) -> impl Iterator<Item = Slot> + '_ {
@@ -178,12 +195,15 @@ impl Plan {
         library: &Library,
         body: &Body,
         declared: Vec<PartialShape>,
+        clustering: &Clustering,
     ) -> Result<Plan> {
         let translate::Translation { mut root, mut homes, written, missing } =
             translate::translate(&engine.resources, library, body)?;
         missing.check()?;
         let derived = derive::extract(&mut root, &mut homes, &written);
+        clustering.filter(&mut root, &homes);
         schedule::order(&mut root);
+        clustering.dissolve_small(&mut root);
         liveness::add_releases(&mut root, homes.len(), body.arg_count);
         Ok(Plan {
             engine: engine.clone(),
@@ -199,7 +219,7 @@ impl Plan {
 
     /// The ops that `body` reaches and that cannot run, found without any effect on a model.
     pub fn missing_ops(library: &Library, body: &Body) -> Result<MissingOps> {
-        let resources = Resources::new(Box::new(|_| Ok(Vec::new())));
+        let resources = Resources::default();
         Ok(translate::translate(&resources, library, body)?.missing)
     }
 

@@ -45,7 +45,7 @@ fn phases(steps: &[Step]) -> Vec<usize> {
         };
         let inputs = step.reads().filter_map(|slot| ready.get(&slot).copied());
         let mut phase = inputs.fold(after_effects, usize::max);
-        if !step.starts_list() && (phase % 2 == 0) != step.needs_host {
+        if !step.starts_list() && (phase % 2 == 0) != (step.needs_host || step.verdict.is_some()) {
             phase += 1;
         }
         if step.access == Access::Writes {

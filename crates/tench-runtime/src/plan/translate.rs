@@ -11,7 +11,7 @@ use tench_tensor::{Code, Error, Result, Tensor, bail, ensure, error};
 
 use super::compilability::{Scope, is_string, refuse};
 use super::gates::Gates;
-use super::{Action, Block, Home, Loop, Slot, Step, Written};
+use super::{Action, Block, Home, Loop, Slot, Step, Written, objections};
 use crate::control::{chosen_branch, missing_output};
 use crate::site::Site;
 
@@ -40,10 +40,21 @@ impl MissingOps {
         if !self.unavoidable {
             return self.refusal.clone().map_or(Ok(()), Err);
         }
-        let describe =
-            |(op, missing): (_, &MissingOp)| format!("{op} ('{}')", missing.example_node);
+        let describe = |(op, missing): (&String, &MissingOp)| {
+            format!("{op} ('{}'{})", missing.example_node, why_never(op))
+        };
         let list = Vec::from_iter(self.by_name.iter().map(describe)).join(", ");
         bail!(Unimplemented, "tench cannot run these ops: {list}")
+    }
+}
+
+/// For an op that is missing on purpose.
+fn why_never(op: &str) -> &'static str {
+    match op {
+        "PyFunc" | "PyFuncStateless" | "EagerPyFunc" => {
+            ", which calls Python code that no model file holds; export the model without it"
+        }
+        _ => "",
     }
 }
 
@@ -75,6 +86,7 @@ pub(super) fn translate(
     let args = Vec::from_iter(body.args().iter().map(|_| translator.slot(Home::Frame)));
     let mut root = translator.block(body, &args, |_| true)?;
     let Translator { homes, written, mut missing, .. } = translator;
+    objections::raise(&mut root, &homes);
     missing.refusal = refuse(&mut root);
     Ok(Translation { root, homes, written, missing })
 }
@@ -175,9 +187,17 @@ impl Translator<'_> {
             let first = || MissingOp { count: 0, example_node: node.name.clone() };
             self.missing.by_name.entry(node.op.clone()).or_insert_with(first).count += 1;
             self.missing.unavoidable |= !self.in_branch;
-            let failure = Action::Fail(error!(Unimplemented, "tench cannot run this op"));
+            let why = why_never(&node.op);
+            let failure = Action::Fail(error!(Unimplemented, "tench cannot run this op{why}"));
             return Ok(self.push(steps, node, failure, inputs, Vec::new(), wanted));
         };
+        let must_compile = self.scope.marking(node) == Some(Marking::MustCompile);
+        if node.lists_compiled_arguments() {
+            return match self.repeated_variable(&inputs).filter(|_| !must_compile) {
+                Some(error) => self.defer(steps, node, error, Slots::new(), wanted),
+                None => pick(&[], wanted),
+            };
+        }
         if !matches!(op.role, Role::While) {
             for input in inputs.iter_mut().skip(op.ref_inputs) {
                 *input = self.value(steps, *input)?;
@@ -189,9 +209,15 @@ impl Translator<'_> {
             };
             return pick(&[slot], wanted);
         }
-        let must_compile = self.scope.marking(node) == Some(Marking::MustCompile);
+        if must_compile && let Err(error) = self.find_functions(node, op.role) {
+            if !self.lifted.is_empty() && error.code() == Code::NotFound {
+                bail!(Internal, "it cannot be given its lifted arguments: {}", error.message());
+            }
+            return Ok(self.push(steps, node, Action::Fail(error), inputs, Vec::new(), wanted));
+        }
         match op.role {
             Role::Compute if must_compile && op.name == "Assert" => pick(&[], wanted),
+            Role::Compute if must_compile && op.name == "CheckNumerics" => pick(&inputs, wanted),
             // The lowering sees only the node, which may have the mark from a function around it.
             Role::Compute if must_compile => {
                 let attrs = node.attrs.with(MUST_COMPILE, Attr::Bool(true));
@@ -218,6 +244,25 @@ impl Translator<'_> {
                 self.choose(steps, node, false, &node.attr::<Vec<_>>("branches")?, &inputs, wanted)
             }
         }
+    }
+
+    /// The failure of a call that must compile and is given one variable twice, as under XLA.
+    fn repeated_variable(&self, inputs: &[Slot]) -> Option<Error> {
+        let mut variables = inputs.iter().filter_map(|input| self.homes[input.index()].variable());
+        let mut seen = FxHashSet::default();
+        let name = &variables.find(|variable| !seen.insert(variable.id()))?.name;
+        Some(error!(Unimplemented, "a function that must compile is given variable '{name}' twice"))
+    }
+
+    /// Fails if a loop or a branch lacks a function, or has one that cannot be instantiated.
+    fn find_functions(&self, node: &Node, role: Role) -> Result<()> {
+        let functions: Vec<&FunctionRef> = match role {
+            Role::While => vec![node.attr("cond")?, node.attr("body")?],
+            Role::If => vec![node.attr("then_branch")?, node.attr("else_branch")?],
+            Role::Case => node.attr("branches")?,
+            _ => Vec::new(),
+        };
+        functions.into_iter().try_for_each(|function| self.library.body(function).map(drop))
     }
 
     /// Leaves what is not implemented for a call to report, so that it hides no missing op.
@@ -307,6 +352,7 @@ impl Translator<'_> {
             outputs: wanted.iter().copied().zip(slots.iter().copied()).collect(),
             releases: SmallVec::new(),
             needs_host,
+            verdict: None,
             site: Site::new(needs_host),
         };
         let inner = step.blocks().into_iter().flat_map(|block| &block.steps);

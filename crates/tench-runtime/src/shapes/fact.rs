@@ -14,6 +14,12 @@ pub(super) enum Size {
     Symbol(usize),
 }
 
+impl Size {
+    pub fn known(&self) -> Option<usize> {
+        if let Size::Known(size) = *self { size.try_into().ok() } else { None }
+    }
+}
+
 /// `S` stands for a size.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Fact<S = Size> {

@@ -2,6 +2,7 @@
 //!
 //! No op has a rule here. Each node goes through its lowering, with a symbol for each unknown size.
 
+mod annotations;
 mod cases;
 mod fact;
 mod probe;
@@ -9,7 +10,7 @@ mod probe;
 use rustc_hash::FxHashSet;
 use tench_graph::{Body, FunctionRef, Library, Node, Output, PartialShape};
 use tench_ops::{Access, Op, Resource, Resources, Role, Setup, Variable, find_op};
-use tench_tensor::DType;
+use tench_tensor::{DType, Result};
 
 use fact::{Fact, Join, Size};
 use probe::Subject;
@@ -30,25 +31,26 @@ pub fn infer_shapes(
     body: &Body,
     args: &[Option<PartialType>],
 ) -> Vec<Option<PartialType>> {
-    let mut inference = Inference {
-        library,
-        resources: Resources::new(Box::new(|_| Ok(Vec::new()))),
-        symbols: Symbols::default(),
-        fuel: Fuel(BASE_FUEL + FUEL_PER_NODE * body.nodes.len()),
-    };
-    let declared = |arg: &Option<PartialType>| match arg {
-        Some((dtype, shape)) => inference.symbols.declared(*dtype, shape),
-        None => Fact::Unknown,
-    };
-    let args = args.iter().map(declared).collect();
-    let results = inference.body(body, args).unwrap_or(vec![Fact::Unknown; body.results.len()]);
-    let known = |size: &Size| if let Size::Known(n) = *size { n.try_into().ok() } else { None };
+    let results = Inference::new(library, body).run(body, args);
     let partial = |result| match result {
-        Fact::Array(x) => Some((x.dtype, PartialShape(Some(x.dims.iter().map(known).collect())))),
+        Fact::Array(x) => {
+            Some((x.dtype, PartialShape(Some(x.dims.iter().map(Size::known).collect()))))
+        }
         Fact::Variable { dtype, shape, .. } => shape.rank().map(|_| (dtype, shape.clone())),
         Fact::Unknown | Fact::List(_) => None,
     };
     results.into_iter().map(partial).collect()
+}
+
+/// Fails if a node's `_output_shapes` contradicts the shape that it has with these arguments.
+pub fn check_annotations(
+    library: &Library,
+    body: &Body,
+    args: &[Option<PartialType>],
+) -> Result<()> {
+    let mut inference = Inference { annotations: Some(Ok(())), ..Inference::new(library, body) };
+    inference.run(body, args);
+    inference.annotations.unwrap_or(Ok(()))
 }
 
 struct Fuel(usize);
@@ -114,6 +116,25 @@ struct Inference<'a> {
     resources: Resources,
     symbols: Symbols,
     fuel: Fuel,
+    /// If they are being checked, the first that was wrong.
+    annotations: Option<Result<()>>,
+}
+
+impl<'a> Inference<'a> {
+    fn new(library: &'a Library, body: &Body) -> Inference<'a> {
+        let fuel = Fuel(BASE_FUEL + FUEL_PER_NODE * body.nodes.len());
+        let (resources, symbols) = Default::default();
+        Inference { library, resources, symbols, fuel, annotations: None }
+    }
+
+    fn run(&mut self, body: &Body, args: &[Option<PartialType>]) -> Vec<Fact> {
+        let declared = |arg: &Option<PartialType>| match arg {
+            Some((dtype, shape)) => self.symbols.declared(*dtype, shape),
+            None => Fact::Unknown,
+        };
+        let args = args.iter().map(declared).collect();
+        self.body(body, args).unwrap_or(vec![Fact::Unknown; body.results.len()])
+    }
 }
 
 /// In these methods, `None` says that nothing is known of any output.
@@ -130,7 +151,11 @@ impl Inference<'_> {
         for node in &body.nodes[body.arg_count..] {
             self.fuel.spend(1 + node.inputs.len())?;
             let inputs = facts(&outputs, &node.inputs);
-            outputs.push(self.node(node, inputs).unwrap_or_default());
+            let found = self.node(node, inputs).unwrap_or_default();
+            if let Some(verdict @ Ok(())) = &mut self.annotations {
+                *verdict = annotations::check(node, &found).map_err(|error| error.context(node));
+            }
+            outputs.push(found);
         }
         Some(facts(&outputs, &body.results))
     }

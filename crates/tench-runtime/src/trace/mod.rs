@@ -2,6 +2,7 @@
 
 mod control;
 mod draft;
+mod listing;
 mod segment;
 mod tracer;
 
@@ -11,6 +12,7 @@ use tench_tensor::{Error, Result, Tensor, error};
 use crate::Plan;
 use crate::plan::{Action, Step};
 pub(crate) use draft::Draft;
+pub use listing::IrStage;
 use segment::Attempt;
 
 pub(crate) enum Outcome {

@@ -23,7 +23,7 @@ pub(super) enum Attempt {
     Stopped { at: usize, stop: Stop },
 }
 
-/// Lowers `steps[start..]`, up to the first that is known to run on the host or has another gate.
+/// Lowers `steps[start..]`, up to the first that runs on the host or alone, or has another gate.
 pub(super) fn attempt(
     plan: &Plan,
     slots: &[Option<Tensor>],
@@ -35,6 +35,7 @@ pub(super) fn attempt(
     let mut end = start;
     while let Some(step) = steps.get(end)
         && (end == start || !step.site.is_on_host())
+        && (end == start || step.verdict.is_none() && steps[start].verdict.is_none())
         && step.gate == steps[start].gate
         && !tracer.is_closed()
     {

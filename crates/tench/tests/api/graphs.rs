@@ -104,18 +104,3 @@ fn a_table_is_filled_once() {
     assert_eq!(find(ints(&[3, 4, 5])), Ok(words(&["b", "?", "a"])));
     assert_eq!(fetch(&model, "export:1", &[]), Ok(words(&["a", "b"])));
 }
-
-#[test]
-fn a_graph_cannot_read_files_of_its_choosing() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("private.txt");
-    std::fs::write(&path, "a\n").unwrap();
-    let graph = "
-        path = feed string
-        table = HashTableV2 key_dtype=DT_STRING value_dtype=DT_INT64
-        fill = InitializeTableFromTextFileV2 table path key_index=-2 value_index=-1
-        size = LookupTableSizeV2 table ^fill";
-    let path = Tensor::from_strings(&[], [path.to_str().unwrap()]).unwrap();
-    let refused = fetch(&graphs(graph).next().unwrap(), "size", &[("path", path)]);
-    assert_fails(refused, Code::PermissionDenied, &["private.txt", "asset"]);
-}

@@ -2,7 +2,7 @@
 
 use tench::{Code, Tensor};
 
-use crate::support::{assert_fails, fetch, graphs, int, words};
+use crate::support::{assert_fails, fetch, function, graphs, graphs_with, int, words};
 
 /// `dense` and `rows` can live in a segment. `hosted` and `unstacked` are their twins on the host.
 const LISTS: &str = "
@@ -120,5 +120,36 @@ fn list_ops_refuse_what_tensorflow_refuses() {
     for (nodes, part) in cases {
         in_both_forms(nodes)
             .for_each(|result| assert_fails(result, Code::InvalidArgument, &[part]));
+    }
+}
+
+#[test]
+fn containers_nested_by_a_long_loop_are_freed_without_a_deep_stack() {
+    for (wrap, output) in [
+        ("y = OptionalFromValue x", "y:optional:0"),
+        ("m = EmptyTensorMap\n y = TensorMapInsert m:handle:0 n x", "y:output_handle:0"),
+        (
+            "any = i32[] -1
+             l = EmptyTensorList any:output:0 any:output:0 element_dtype=DT_VARIANT
+             y = TensorListPushBack l:handle:0 x element_dtype=DT_VARIANT",
+            "y:output_handle:0",
+        ),
+    ] {
+        let step = format!("{wrap}\n one = i32[] 1\n left = Sub n one:output:0");
+        let library = [
+            function("step", "n x", &step, &format!("left:z:0 {output}")),
+            function("more", "n x", "", "n"),
+        ];
+        let lines = "n = feed i32\n none = OptionalNone\n w = While n none cond=@more body=@step
+            zeros = ZerosLike w:1 T=DT_VARIANT";
+        let model = graphs_with(lines, &library).next().unwrap();
+        let nested = fetch(&model, "w:1", &[("n", int(20_000))]).unwrap();
+        assert_eq!(nested.dtype(), tench::DType::Variant);
+        if !wrap.contains("Map") {
+            let zeros = fetch(&model, "zeros", &[("w:1", nested.clone())]);
+            assert_fails(zeros, Code::InvalidArgument, &["limit nesting"]);
+        }
+        let small_stack = std::thread::Builder::new().stack_size(256 << 10);
+        small_stack.spawn(move || drop(nested)).unwrap().join().unwrap();
     }
 }

@@ -45,7 +45,7 @@ fn lookup(model: &Model, given: &[&str]) -> Vec<i64> {
 }
 
 #[test]
-fn variables_are_restored_and_tables_filled_from_assets() {
+fn k1_variables_are_restored_and_tables_filled_from_assets() {
     let from_memory = LoadOptions::new().load_files(FILES.map(|file| (file, original(file))));
     for model in models("stateful").chain([from_memory.unwrap()]) {
         assert_eq!(lookup(&model, &["c", "z"]), [2, -1]);
@@ -55,14 +55,14 @@ fn variables_are_restored_and_tables_filled_from_assets() {
 }
 
 #[test]
-fn a_loaded_model_no_longer_needs_its_folder() {
+fn k1_a_loaded_model_no_longer_needs_its_folder() {
     let model = load_with(ASSET, Some(b"x\r\ny y\r\nz")).unwrap();
     assert_eq!(lookup(&model, &["z", "y y", "x", "a"]), [2, 1, 0, -1]);
     assert_eq!(floats(call(&model, "read", &[])), [1.0, 2.0]);
 }
 
 #[test]
-fn damaged_files_are_named_with_tensorflows_codes() {
+fn k2_damaged_files_are_named_with_tensorflows_codes() {
     let mut flipped = original(SHARD);
     flipped[0] ^= 1;
     let cases: [(_, Option<&[u8]>, _); 7] = [
@@ -77,18 +77,24 @@ fn damaged_files_are_named_with_tensorflows_codes() {
     for (file, contents, code) in cases {
         assert_fails(load_with(file, contents), code, &[file]);
     }
+    assert_fails(load_with(FILES[0], None), Code::NotFound, &[FILES[0]]);
+    assert_fails(load_with(FILES[0], Some(b"\xff\xfe\xfd")), Code::OutOfRange, &[FILES[0]]);
+    let mut index = original(INDEX);
+    *index.last_mut().unwrap() ^= 1;
+    assert_fails(load_with(INDEX, Some(&index)), Code::DataLoss, &[INDEX]);
 }
 
 #[test]
-fn wrong_options_are_refused() {
+fn k2_wrong_tags_and_options_are_refused() {
     let load = |options: LoadOptions| options.load(fixture("stateful"));
     assert_fails(load(LoadOptions::new().tags(["train"])), Code::NotFound, &["train", "serve"]);
     assert_fails(load(LoadOptions::new().threads(0)), Code::InvalidArgument, &["threads"]);
+    assert_fails(load(LoadOptions::new().threads(1025)), Code::InvalidArgument, &["to 1024"]);
     assert_eq!(load(LoadOptions::new().threads(3)).unwrap().threads(), 3);
 }
 
 #[test]
-fn without_tags_the_only_meta_graph_is_loaded_or_else_serve() {
+fn rule_k_without_tags_the_only_meta_graph_is_loaded_or_else_serve() {
     let load = |tags: &[&str]| {
         let meta = |tag| format!("meta_graphs {{ meta_info_def {{ tags: '{tag}' }} }}");
         let text = String::from_iter(tags.iter().map(meta));
@@ -100,7 +106,7 @@ fn without_tags_the_only_meta_graph_is_loaded_or_else_serve() {
 }
 
 #[test]
-fn without_a_checkpoint_variables_stay_uninitialised() {
+fn k3_without_a_checkpoint_variables_stay_uninitialised() {
     let model = load_with(INDEX, None).unwrap();
     assert!(model.notices()[0].contains(INDEX));
     assert_eq!(lookup(&model, &["b"]), [1]);
@@ -110,7 +116,7 @@ fn without_a_checkpoint_variables_stay_uninitialised() {
 }
 
 #[test]
-fn clones_share_state_and_loads_do_not() {
+fn k4_clones_share_state_and_loads_do_not() {
     let [first, second] = [(); 2].map(|()| Model::load(fixture("stateful")).unwrap());
     call(&first.clone(), "assign", &[("x", vector(&[4.0]))]).unwrap();
     assert_eq!(floats(call(&first, "read", &[])), [4.0]);

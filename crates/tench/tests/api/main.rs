@@ -2,16 +2,20 @@
 
 mod allocations;
 mod calls;
+mod clustering;
 mod compile_modes;
 mod control_flow;
 mod dataflow;
 mod donation;
+mod files;
 mod graphs;
+mod host_compute;
 mod interrupts;
 mod irregular;
 mod lists;
 mod loading;
 mod must_compile;
+mod resources;
 mod shapes;
 mod state;
 mod support;

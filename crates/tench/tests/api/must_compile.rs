@@ -14,7 +14,7 @@ fn with_x(model: &Model, name: &str, x: Tensor) -> Result<Tensor> {
 }
 
 #[test]
-fn variables_are_read_and_handles_returned() {
+fn h1_variables_are_read_and_handles_returned() {
     let body = "h = Identity v\nr = ReadVariableOp h:output:0\ny = Mul x r:value:0";
     let lines = format!(
         "x = feed f32
@@ -34,7 +34,7 @@ fn variables_are_read_and_handles_returned() {
 }
 
 #[test]
-fn a_function_may_initialise_a_variable() {
+fn rule_h_a_function_may_initialise_a_variable() {
     let library = [function("set", "x v", "set = AssignVariableOp v x", "x")];
     let lines = format!(
         "x = feed f32\nv = VarHandleOp dtype=DT_FLOAT\ny = set x v {JIT}\nread = ReadVariableOp v"
@@ -46,7 +46,7 @@ fn a_function_may_initialise_a_variable() {
 }
 
 #[test]
-fn every_string_op_is_named_with_its_call_stack_and_nothing_runs() {
+fn h2_every_string_op_is_named_with_its_call_stack_and_nothing_runs() {
     let add = "add = AssignAddVariableOp v x\nw = While x cond=@never body=@print";
     let marked = function("outer", "x v", add, "w:output:0").replacen(
         "signature",
@@ -86,7 +86,7 @@ fn every_string_op_is_named_with_its_call_stack_and_nothing_runs() {
 }
 
 #[test]
-fn gathers_clamp_and_assertions_do_nothing_unless_they_are_outside() {
+fn h2_gathers_clamp_and_assertions_do_nothing_unless_they_are_outside() {
     let gather = |name, op, mark| {
         let body = format!("t = f32[3] 1 2 3\ny = {op} t:output:0 x {mark}");
         function(name, "x", &body, "y:output:0")
@@ -119,7 +119,7 @@ fn gathers_clamp_and_assertions_do_nothing_unless_they_are_outside() {
 }
 
 #[test]
-fn a_size_that_depends_on_the_data_is_no_obstacle() {
+fn rule_h_a_size_that_depends_on_the_data_is_no_obstacle() {
     let library = [function("f", "x", "u = Unique x\ny = Neg u:y:0", "y:y:0")];
     for model in graphs_with(&format!("x = feed f32\ny = f x {JIT}"), &library) {
         assert_eq!(floats(with_x(&model, "y", vector(&[1.0, 2.0, 1.0]))), [-1.0, -2.0]);
@@ -127,7 +127,7 @@ fn a_size_that_depends_on_the_data_is_no_obstacle() {
 }
 
 #[test]
-fn a_marked_cluster_runs_as_one_program() {
+fn h3_a_marked_cluster_runs_as_one_program() {
     let lines = "
         x = feed f32
         two = f32[] 2
@@ -142,7 +142,7 @@ fn a_marked_cluster_runs_as_one_program() {
 }
 
 #[test]
-fn marked_ops_run_on_the_host_and_their_failures_reach_the_caller() {
+fn i1_and_i3_marked_ops_run_on_the_host_and_their_failures_reach_the_caller() {
     let body = format!(
         "double = AddV2 x x
          text = AsString double:z:0 {OUTSIDE}
@@ -208,7 +208,7 @@ fn lifting(key: &str) -> impl Iterator<Item = Model> + use<> {
 }
 
 #[test]
-fn loops_and_branches_read_lifted_arguments_on_the_host() {
+fn i2_loops_and_branches_read_lifted_arguments_on_the_host() {
     let run = |model: &Model, name, n| {
         fetch(model, name, &[("x", int(n)), ("half", Tensor::scalar(5f32))])
     };
@@ -222,5 +222,15 @@ fn loops_and_branches_read_lifted_arguments_on_the_host() {
     }
     for model in lifting("other") {
         assert_fails(run(&model, "y", 3), Code::Internal, &["'other'"]);
+    }
+}
+
+#[test]
+fn rule_i_lifting_into_a_missing_body_is_internal() {
+    let body = "k = Identity x _xla_is_lifted_arg=true _xla_outside_compilation='k'
+        y = While x cond=@same body=@gone";
+    let library = [function("f", "x", body, "y:output:0"), function("same", "x", "", "x")];
+    for model in graphs_with(&format!("x = feed i32\ny = f x {JIT}"), &library) {
+        assert_fails(with_x(&model, "y", int(1)), Code::Internal, &["'gone'"]);
     }
 }

@@ -1,10 +1,10 @@
 //! Shape inference, as `inspect` shows it.
 
-use tench::{DType, LoadOptions, Model, Tensor};
+use tench::{Code, DType, LoadOptions, Model, Tensor};
 use tench_graph::{Graph, PartialShape};
 use tench_runtime::infer_shapes;
 
-use crate::support::{fetch, function, node_list};
+use crate::support::{assert_fails, fetch, function, node_list};
 
 /// The type that `inspect` gives to the output `y` of a text graph.
 fn type_of_y(text: &str) -> tench::TensorSpec {
@@ -59,14 +59,14 @@ const CASES: &[(&str, &str)] = &[
 ];
 
 #[test]
-fn shapes_follow_from_the_lowerings() {
+fn h4_shapes_follow_from_the_lowerings() {
     for (lines, expected) in CASES {
         assert_eq!(type_of_y(&graph(lines)).to_string(), *expected, "{lines}");
     }
 }
 
 #[test]
-fn a_caller_may_supply_the_shapes_of_arguments() {
+fn h4_a_caller_may_supply_the_shapes_of_arguments() {
     let graph = Graph::from_text(&graph("a:?,3; b:?,3; y = AddV2 a b")).unwrap();
     let body = graph.prune(&["a", "b"], &["y"], &[]).unwrap();
     let ty = Some((DType::F32, PartialShape::known(&[2, 3])));
@@ -74,7 +74,7 @@ fn a_caller_may_supply_the_shapes_of_arguments() {
 }
 
 #[test]
-fn shapes_and_handles_pass_through_calls_branches_and_loops() {
+fn rule_h_shapes_and_handles_pass_through_calls_branches_and_loops() {
     let library = [
         function("same", "x v", "", "x v"),
         function("longer", "x v", "n = i32[] 0\nc = ConcatV2 x x n:output:0 N=2", "c:output:0 v"),
@@ -112,13 +112,20 @@ fn a_list_keeps_its_shape_through_a_loop() {
 }
 
 #[test]
-fn an_annotation_that_contradicts_the_real_shape_is_ignored() {
+fn h5_an_annotation_that_contradicts_the_real_shape_fails_only_on_request() {
     let annotation = "attr { key: '_output_shapes' value { list { shape { dim { size: 1 } } } } }";
     let text = node_list("c = i32[2,3,4,5] 1\ny = Neg c")
         .replace("op: 'Const'", &format!("op: 'Const' {annotation}"));
     assert_eq!(type_of_y(&text).to_string(), "int32[2, 3, 4, 5]");
     let model = Model::from_bytes(text.as_bytes()).unwrap();
     assert_eq!(fetch(&model, "y", &[]).unwrap().shape(), [2, 3, 4, 5]);
+
+    let checked = |text: &str| {
+        fetch(&LoadOptions::new().check_annotations(true).load_bytes(text.as_bytes())?, "y", &[])
+    };
+    let parts = ["'c'", "tensor<2x3x4x5xi32>", "cast incompatible", "tensor<1xi32>"];
+    assert_fails(checked(&text), Code::InvalidArgument, &parts);
+    checked(&text.replace("dim { size: 1 }", &"dim { size: -1 }".repeat(4))).unwrap();
 }
 
 #[test]

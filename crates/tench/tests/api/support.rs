@@ -79,8 +79,8 @@ fn node_fields(node: &str) -> String {
     }
     let field = |word: &str| match word.split_once('=') {
         None => format!(" input: '{word}'"),
-        Some((key @ "Tout", dtypes)) => {
-            let dtypes = dtypes.split(',').map(|dtype| format!("type: {dtype} "));
+        Some((key @ ("Tout" | "Toutputs" | "Tresults" | "dtypes"), dtypes)) => {
+            let dtypes = dtypes.split_terminator(',').map(|dtype| format!("type: {dtype} "));
             attr(key, &format!("list {{ {} }}", String::from_iter(dtypes)))
         }
         Some((key, value)) if value.starts_with("DT_") => attr(key, &format!("type: {value}")),

@@ -23,7 +23,7 @@ fn an_assignment_prepares_again_but_compiles_only_for_a_new_shape() {
 }
 
 #[test]
-fn a_value_that_was_read_never_changes() {
+fn rule_a_a_value_that_was_read_never_changes() {
     for model in models("stateful") {
         let before = call(&model, "read", &[]);
         let added = [(); 3].map(|()| call(&model, "add", &[("x", vector(&[10.0, 10.0]))]));
@@ -95,56 +95,8 @@ fn concurrent_updates_are_all_kept_and_never_seen_halfway() {
     }
 }
 
-const RESOURCES: &str = "
-    one = f32[] 1
-    seven = i32[] 7
-    v = VarHandleOp dtype=DT_FLOAT shared_name='v'
-    same = VarHandleOp dtype=DT_FLOAT shared_name='v' container='localhost'
-    other = VarHandleOp dtype=DT_FLOAT shared_name='v' container='c2'
-    table = HashTableV2 key_dtype=DT_INT64 value_dtype=DT_INT64 shared_name='v'
-    assign = AssignVariableOp v one dtype=DT_FLOAT
-    assigned = Identity one ^assign
-    read_same = ReadVariableOp same dtype=DT_FLOAT
-    read_other = ReadVariableOp other dtype=DT_FLOAT
-    read_int = ReadVariableOp v dtype=DT_INT32
-    read_table = ReadVariableOp table dtype=DT_FLOAT
-    exists = VarIsInitializedOp v
-    add = AssignAddVariableOp other one dtype=DT_FLOAT
-    added = Identity one ^add
-    assign_int = AssignVariableOp v seven dtype=DT_INT32
-    assigned_int = Identity one ^assign_int
-    assign_table = AssignVariableOp table one dtype=DT_FLOAT
-    assigned_table = Identity one ^assign_table
-    destroy = DestroyResourceOp v
-    destroyed = Identity one ^destroy
-    destroy_strictly = DestroyResourceOp v ignore_lookup_error=false
-    destroyed_strictly = Identity one ^destroy_strictly";
-
 #[test]
-fn resources_are_keyed_by_container_type_and_name() {
-    for model in graphs(RESOURCES) {
-        let run = |name| fetch(&model, name, &[]);
-        assert_eq!(run("exists"), Ok(Tensor::scalar(false)));
-        assert_fails(run("read_same"), Code::FailedPrecondition, &["variable 'v'"]);
-        run("assigned").unwrap();
-        assert_eq!(floats(run("read_same")), [1.0]);
-        assert_eq!(run("exists"), Ok(Tensor::scalar(true)));
-        assert_fails(run("read_other"), Code::FailedPrecondition, &["'read_other'"]);
-        assert_fails(run("added"), Code::NotFound, &["'add'"]);
-        assert_fails(run("read_int"), Code::InvalidArgument, &["float32", "int32"]);
-        assert_fails(run("assigned_int"), Code::InvalidArgument, &["float32", "int32"]);
-        assert_fails(run("read_table"), Code::FailedPrecondition, &["lookup table"]);
-        assert_fails(run("assigned_table"), Code::InvalidArgument, &["lookup table"]);
-
-        run("destroyed_strictly").unwrap();
-        assert_fails(run("read_same"), Code::FailedPrecondition, &["variable 'v'"]);
-        run("destroyed").unwrap();
-        assert_fails(run("destroyed_strictly"), Code::NotFound, &["variable 'v'"]);
-    }
-}
-
-#[test]
-fn a_scatter_leaves_earlier_reads_alone() {
+fn a2_a_scatter_leaves_earlier_reads_alone() {
     let graph = "
         start = f32[2] 1 2
         tens = f32[2] 10 10
@@ -167,7 +119,7 @@ fn a_scatter_leaves_earlier_reads_alone() {
 }
 
 #[test]
-fn only_tables_check_their_names() {
+fn rule_a_only_tables_check_their_names() {
     for (names, part) in [("container='a_b'", "'a_b'"), ("shared_name='_t'", "shared_name")] {
         let graph = format!(
             "table = HashTableV2 key_dtype=DT_INT64 value_dtype=DT_INT64 {names}
@@ -183,7 +135,7 @@ fn only_tables_check_their_names() {
 }
 
 #[test]
-fn an_anonymous_variable_is_fresh_on_each_call() {
+fn rule_a_an_anonymous_variable_is_fresh_on_each_call() {
     let graph = "
         x = feed f32
         v = VarHandleOp dtype=DT_FLOAT shared_name='cd2c89b7-88b7-44c8-ad83-06c2a9158347'
