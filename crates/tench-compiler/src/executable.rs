@@ -13,7 +13,7 @@ use crate::donation::{Donations, Gifts, Offer};
 use crate::frame::{Frame, Workspace, reserve, with_scratch};
 use crate::memory::{self, ArenaPlan, BufferId, Home};
 use crate::prepare::{Prepared, Recipe};
-use crate::profile::{Recorder, Tape};
+use crate::profile::{Label, Recorder, Tape};
 use crate::schedule::{Schedule, schedule};
 use crate::steps::{Binder, Tasks};
 
@@ -208,7 +208,11 @@ impl Executable {
             return Ok(recent[0].clone());
         }
         drop(recent);
-        let bound = Arc::new(self.bind_sizes(bindings)?);
+        let (bind, label) = (|| self.bind_sizes(bindings), || Label::of_kind("bind"));
+        let bound = Arc::new(match Recorder::current() {
+            None => bind()?,
+            Some(recorder) => recorder.time(&self.bound, label, bind)?,
+        });
         let mut recent = lock(&self.bound);
         recent.truncate(MOST_BOUND - 1);
         recent.insert(0, bound.clone());

@@ -32,6 +32,10 @@ pub struct Label {
 }
 
 impl Label {
+    pub(crate) fn of_kind(kind: &str) -> Label {
+        Label { kind: kind.into(), ..Label::default() }
+    }
+
     pub fn host(op: &str, node: String, operands: &[(DType, Shape)]) -> Label {
         let operands = operands.iter().map(|(dtype, shape)| show_type(*dtype, shape));
         let shapes = Vec::from_iter(operands).join(" ");

@@ -41,7 +41,7 @@ impl<'r> Tape<'r> {
         run: impl FnOnce(Tape) -> T,
     ) -> T {
         let (steps, parent) = (Mutex::default(), Key::of(program));
-        let label = || Label { kind: "program".into(), ..Label::default() };
+        let label = || Label::of_kind("program");
         let result =
             recorder.time(program, label, || run(Tape { recorder, steps: &steps, parent }));
         recorder.off_the_clock(|rows| {
