@@ -96,6 +96,12 @@ impl Isa {
         if self == Isa::Portable { 4 } else { 6 }
     }
 
+    /// The most rows in a tile of only this many vectors. A taller tile keeps as many sums going.
+    pub fn narrow_tile_rows(self, vectors: usize) -> usize {
+        let is_narrow = self != Isa::Portable && 2 * vectors <= self.panel_vectors();
+        self.tile_rows() * if is_narrow { 2 } else { 1 }
+    }
+
     /// How many panels a tile of `rows` should span. A low tile takes several, since fewer than
     /// eight accumulators leave the FMA units waiting on their own results.
     pub fn tile_panels(self, rows: usize) -> usize {

@@ -128,6 +128,10 @@ pub enum VectorOp {
     Max(Lane),
     Sqrt(Lane),
     Round(Lane, Rounding),
+    /// On `F32` with AVX-512: `a - floor(a)`, which is 0 for an infinity.
+    Fraction,
+    /// On `F32` with AVX-512: `a * 2^floor(b)`.
+    Scale,
     /// `a * b + c`, rounded once.
     MulAdd(Lane),
     Compare(Lane, Relation),

@@ -38,3 +38,4 @@ fit("(log(1 + f) - f) / f^2", lambda f: (np.log1p(f) - f) / f**2, (-0.293, 0.414
 fit("tanh(x) / x, in x^2", lambda s: np.tanh(np.sqrt(s)) / np.sqrt(s), (0, 81), 4, 4)
 fit("erf(x) / x, in x^2", lambda s: special.erf(np.sqrt(s)) / np.sqrt(s), (0, 16), 5, 5)
 fit("erfc(x) exp(x^2)", special.erfcx, (0, 9.28), 3, 4)
+fit("(2^f - 1) / f", lambda f: np.expm1(f * np.log(2)) / f, (0, 1), 4, 0)

@@ -12,6 +12,7 @@ mod rewriter;
 mod rules;
 mod screening;
 mod siblings;
+mod subsampling;
 
 use tench_ir::Program;
 use tench_tensor::Result;

@@ -10,6 +10,7 @@ use crate::narrowing::Narrowing;
 use crate::rewriter::Rewriter;
 use crate::rules::Rule;
 use crate::siblings::Siblings;
+use crate::subsampling::Subsampling;
 
 const NOT_COPIED: Value = Value(u32::MAX);
 
@@ -26,6 +27,7 @@ pub(crate) fn rebuild(old: &Program, rules: &'static [&'static [Rule]]) -> Resul
         columns: Columns::find(old),
         narrowing,
         siblings: &siblings,
+        subsampling: Subsampling::find(&builder, old),
         users: count_users(old),
         copies: vec![NOT_COPIED; old.nodes.len()],
         results: Default::default(),
@@ -54,6 +56,7 @@ struct Rebuild<'a> {
     columns: Columns,
     narrowing: Narrowing,
     siblings: &'a Siblings,
+    subsampling: Subsampling,
     users: Vec<u32>,
     /// What stands for each old node.
     copies: Vec<Value>,
@@ -99,6 +102,7 @@ impl<'a> Rebuild<'a> {
         }
         let copy = |old: Value| self.builder.expr(self.copies[old.index()]);
         let lifted = (self.narrowing.lift(value, node, &copy))
+            .or_else(|| self.subsampling.lift(value, node, &copy))
             .or_else(|| Some(family?.part(value, &copy)))
             .or_else(|| self.columns.lift(value, node, &copy));
         if let Some(lifted) = lifted {

@@ -13,7 +13,7 @@ use crate::spec::{GemmArgs, GemmSpec, Sweep};
 
 const CACHE_LINE: usize = 64;
 
-/// Up to six evenly spaced pointers, in three registers.
+/// Evenly spaced pointers, in one register for each three and one for the stride.
 struct Strided {
     bases: Vec<Reg>,
     stride: Reg,
@@ -22,9 +22,10 @@ struct Strided {
 impl Strided {
     fn new(f: &Function, first: Reg, stride: Reg, count: usize) -> Strided {
         let mut bases = vec![f.variable(first)];
-        if count > 3 {
-            bases.push(f.address_of(first.indexed(stride, 2)));
-            f.add(bases[1], stride);
+        while 3 * bases.len() < count {
+            let next = f.address_of(bases[bases.len() - 1].indexed(stride, 2));
+            f.add(next, stride);
+            bases.push(next);
         }
         Strided { bases, stride }
     }

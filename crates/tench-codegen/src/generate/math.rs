@@ -5,6 +5,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::lanes::Lanes;
+use crate::Isa;
 use crate::lir::{Lane, Relation, VectorOp};
 
 /// `ln 2` in two parts, the first so short that its small multiples are exact.
@@ -40,12 +41,12 @@ fn exp_with<'f>(x: Lanes<'f>, series: &[f64]) -> Lanes<'f> {
     polynomial(r, &doubled) * rounded.unary(VectorOp::ShiftLeft(Lane::I32, 23))
 }
 
-/// `exp(-x)` for `x` from 0 to 87.5. With `ln 2` in one part, it loses up to 3e-7.
-fn decay(x: Lanes) -> Lanes {
+/// `exp(-x)` as two factors, for `x` from -89 to 87.5. With `ln 2` in one part, it loses up to 3e-7.
+fn decay(x: Lanes) -> (Lanes, Lanes) {
     let rounded = x.mul_add(-LOG2_E, ROUNDER);
     let minus_r = (rounded - ROUNDER).mul_add(LN_2, x);
     let doubled: Vec<f64> = EXP.iter().zip([2.0, -2.0].repeat(3)).map(|(c, by)| c * by).collect();
-    polynomial(minus_r, &doubled) * rounded.unary(VectorOp::ShiftLeft(Lane::I32, 23))
+    (polynomial(minus_r, &doubled), rounded.unary(VectorOp::ShiftLeft(Lane::I32, 23)))
 }
 
 pub fn expm1(x: Lanes) -> Lanes {
@@ -86,8 +87,19 @@ pub fn log1p(x: Lanes) -> Lanes {
     log(sum) + (correction & correction.is(Relation::Equal, correction))
 }
 
+/// With AVX-512, rounding the exponent costs up to 5e-6 of the result, far out in the lower tail.
 pub fn logistic(x: Lanes) -> Lanes {
-    x.literal(1.0) / (exp(x ^ x.sign_bit()) + 1.0)
+    // `2^f` for `0 <= f < 1`.
+    const POWER: [f64; 6] = [1.0, 0.69314754, 0.24020883, 0.05564866, 0.009213076, 0.0017814322];
+    let denominator = if x.f.isa == Isa::Avx512 {
+        let exponent = x * -LOG2_E;
+        polynomial(exponent.unary(VectorOp::Fraction), &POWER).binary(VectorOp::Scale, exponent)
+            + 1.0
+    } else {
+        let (series, scale) = decay(x.at_least(-89.0).at_most(87.5));
+        series.mul_add(scale, 1.0)
+    };
+    x.literal(1.0) / denominator
 }
 
 /// `x P(x²) / Q(x²)`, which reaches ±1 by `limit` and stays there.
@@ -117,6 +129,7 @@ pub fn erfc(x: Lanes) -> Lanes {
     let bottom = [1.0, 2.1473107, 1.8974501, 0.83986866, 0.16861965];
     let a = x.magnitude().at_most(9.28);
     let ratio = polynomial(a, &top) / polynomial(a, &bottom);
-    let tail = decay(a * a) * ratio;
+    let (series, scale) = decay(a * a);
+    let tail = series * scale * ratio;
     tail.unless(x.unary(VectorOp::ShiftRightSigned(31)), x.literal(2.0) - tail)
 }

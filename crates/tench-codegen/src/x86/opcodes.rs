@@ -1,6 +1,6 @@
 //! The vector opcodes. Most are the same under VEX and EVEX.
 
-use crate::lir::{Lane, Relation, VectorOp};
+use crate::lir::{Lane, Relation, Rounding, VectorOp};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Opcode {
@@ -97,6 +97,7 @@ pub enum Form {
 /// The instruction for each operation that is exactly one.
 pub fn single(op: VectorOp, vector_bytes: usize) -> (Opcode, Form, Option<u8>) {
     use {Form::*, Lane::*, VectorOp::*};
+    const QUIET: u8 = 8;
     let float = |lane: Lane, byte| opcode(u8::from(lane == F64), 1, byte).for_lane(lane);
     let shift = |lane: Lane| opcode(1, 1, if lane == I32 { 0x72 } else { 0x73 }).for_lane(lane);
     let (opcode, form) = match op {
@@ -130,6 +131,7 @@ pub fn single(op: VectorOp, vector_bytes: usize) -> (Opcode, Form, Option<u8>) {
         Extend { bytes, signed } => {
             (opcode(1, 2, if signed { 0x21 } else { 0x31 } + 2 * u8::from(bytes == 2)), Unary)
         }
+        Scale => (opcode(1, 2, 0x2C), Binary),
         Permute => (opcode(1, 2, 0x36), Binary),
         ShuffleBytes => (opcode(1, 2, 0x00), Binary),
         Compare(I32, Relation::Equal) => (opcode(1, 1, 0x76), Commutative),
@@ -148,10 +150,10 @@ pub fn single(op: VectorOp, vector_bytes: usize) -> (Opcode, Form, Option<u8>) {
             return (float(lane, 0xC2), Binary, Some(predicate));
         }
         Round(lane @ (F32 | F64), rounding) => {
-            const QUIET: u8 = 8;
             let round = opcode(1, 3, 0x08 + u8::from(lane == F64)).for_lane(lane);
             return (round, Unary, Some(rounding as u8 | QUIET));
         }
+        Fraction => return (opcode(1, 3, 0x56), Unary, Some(Rounding::Down as u8 | QUIET)),
         ShiftLeft(lane, count) => return (shift(lane), Shift(6), Some(count)),
         ShiftRight(lane, count) => return (shift(lane), Shift(2), Some(count)),
         ShiftRightSigned(count) => return (shift(I32), Shift(4), Some(count)),

@@ -12,7 +12,7 @@ use crate::packing::Packing;
 use crate::steps::{Fused, Image, Left, Product, Right, Sliding, Winograd};
 
 /// With fewer channels, Winograd's transforms cost more than its products save.
-const WINOGRAD_CHANNELS: usize = 32;
+const WINOGRAD_CHANNELS: usize = 16;
 
 pub enum Anchor {
     Product(Product),

@@ -125,9 +125,11 @@ impl Multiplier {
         epilogue: &Arc<Formula>,
     ) -> Result<SmallVec<[Call; 2]>> {
         let (dtype, depth) = (self.dtype, self.sizes.depth);
-        let tiles = rows.div_ceil(self.isa.tile_rows());
+        let vectors = columns.div_ceil(self.isa.lanes(dtype));
+        let tiles = rows.div_ceil(self.isa.narrow_tile_rows(vectors));
         // A lone tile reads `B` straight through, which the hardware sees coming.
-        let rereads = tiles > 1 && self.isa != Isa::Portable && self.pieces.is_none();
+        let rereads =
+            rows > self.isa.tile_rows() && self.isa != Isa::Portable && self.pieces.is_none();
         let parts = if rereads && self.strip_bytes > 2 * PART_BYTES {
             self.strip_bytes.div_ceil(PART_BYTES)
         } else {
@@ -138,6 +140,8 @@ impl Multiplier {
         let prefetch_step = (self.strip_bytes / parts).div_ceil((tiles * trips).max(1));
         let prefetches = match self.isa {
             Isa::Portable => 0,
+            // Most of what would come is padding.
+            _ if 2 * self.sizes.columns <= self.isa.panel_width(dtype) => 0,
             _ => prefetch_step.div_ceil(CACHE_LINE).min(if rereads { MOST_PREFETCHES } else { 1 }),
         };
         let prefetch_step = prefetch_step.min(prefetches * CACHE_LINE);

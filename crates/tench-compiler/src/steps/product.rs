@@ -22,7 +22,7 @@ const NEAR_BLOCK_BYTES: usize = 12 << 10;
 /// Up to this size, each core can keep a copy of `B` from one call to the next.
 const RESIDENT_RIGHT_BYTES: usize = 320 << 10;
 /// From this many rows on, `B` arrives from memory faster than it is used.
-const COMPUTE_BOUND_ROWS: usize = 24;
+const COMPUTE_BOUND_ROWS: usize = 32;
 
 pub enum Right {
     /// `[batch.., panels]`, in the product's dtype or one that the kernel widens.
@@ -81,11 +81,19 @@ impl Step for Product {
         let row_bytes = (depth * dtype.size()).max(1);
         let stays_near = pack.is_none() && row_bytes * columns <= SMALL_RIGHT_BYTES;
         let fitting = if stays_near { NEAR_BLOCK_BYTES } else { BLOCK_BYTES } / row_bytes;
-        let mut blocks = rows.div_ceil(fitting.clamp(4 * isa.tile_rows(), 32 * isa.tile_rows()));
+        let tile_rows = isa.narrow_tile_rows(columns.div_ceil(isa.lanes(dtype)));
+        // Each block reads all of `B`, and a long row is only ever read in parts.
+        let least_tiles = if row_bytes * columns <= RESIDENT_RIGHT_BYTES { 4 } else { 10 };
+        let mut blocks =
+            rows.div_ceil(fitting.clamp(least_tiles * isa.tile_rows(), 32 * isa.tile_rows()));
         // Steps that all divide their rows find their inputs in their own core's cache. But each
         // thread then reads all of `B`, which too few rows do not pay for.
-        let least_rows =
-            if row_bytes * columns <= RESIDENT_RIGHT_BYTES { 4 } else { COMPUTE_BOUND_ROWS };
+        let least_rows = match columns / isa.panel_width(dtype) / binder.threads {
+            _ if row_bytes * columns <= RESIDENT_RIGHT_BYTES => 4,
+            // Few strips would not divide evenly.
+            0..4 => COMPUTE_BOUND_ROWS * 3 / 4,
+            _ => COMPUTE_BOUND_ROWS,
+        };
         let by_strips = matrices == 1 && rows < least_rows * binder.threads && columns > rows;
         if !by_strips && matrices < wanted {
             blocks = blocks.next_multiple_of(wanted.min(binder.threads).div_ceil(matrices));
@@ -93,7 +101,7 @@ impl Step for Product {
         let mut block_rows = rows.div_ceil(blocks);
         // Whole tiles are a little faster, unless they leave a thread with less than the others.
         if blocks > 4 * binder.threads {
-            block_rows = block_rows.next_multiple_of(isa.tile_rows());
+            block_rows = block_rows.next_multiple_of(tile_rows);
         }
 
         let left = self.left.bind(binder, row_bytes, stays_near)?;

@@ -19,7 +19,7 @@ use crate::frame::Frame;
 /// Channels are made this many at a time.
 const GROUP_CHANNELS: usize = 64;
 /// Lines are made in blocks of about this many pixels, to spread the cost of starting.
-const BLOCK_PIXELS: usize = 56;
+const BLOCK_PIXELS: usize = 112;
 /// When this much has been made, the lines that are still needed move back to the start.
 const STAGE_BYTES: usize = 64 << 10;
 /// Bands may make one line in this many twice, if threads could take groups instead.

@@ -10,7 +10,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use smallvec::SmallVec;
-use tench_codegen::{Cursor, Formula, Kernel, WinogradArgs, WinogradInputSpec, WinogradOutputSpec};
+use tench_codegen::{
+    Cursor, Formula, Isa, Kernel, WinogradArgs, WinogradInputSpec, WinogradOutputSpec,
+};
 
 use tench_tensor::{DType, Result};
 
@@ -28,6 +30,8 @@ use crate::packing::unpack_winograd;
 const BLOCK_TILES: usize = 18;
 const FAR_BLOCK_TILES: usize = 66;
 const FAR_WEIGHT_BYTES: usize = 4 << 20;
+/// CPUs with AVX-512 have twice the second-level cache.
+const WIDE_BLOCK_TILES: usize = 25;
 
 pub struct Winograd {
     pub side: usize,
@@ -117,7 +121,11 @@ impl Step for Winograd {
         let matrix_bytes =
             filters.next_multiple_of(isa.panel_width(DType::F32)) * image.pixel_bytes;
         let is_far = matrix_bytes * (side + 2).pow(2) > FAR_WEIGHT_BYTES;
-        let mut blocks = tiles.div_ceil(if is_far { FAR_BLOCK_TILES } else { BLOCK_TILES });
+        let mut blocks = tiles.div_ceil(match isa {
+            _ if is_far => FAR_BLOCK_TILES,
+            Isa::Avx512 => WIDE_BLOCK_TILES,
+            _ => BLOCK_TILES,
+        });
         let together = blocks < binder.threads
             || (blocks < 2 * binder.threads && blocks % binder.threads != 0);
         blocks = if together {

@@ -110,10 +110,14 @@ fn functions_are_accurate_over_their_range() {
     let values: Vec<f32> = magnitudes.flat_map(|x| [x, -x]).collect();
     let values = Tensor::from_slice(&[values.len()], &values).unwrap();
     for op in [Exp, Expm1, Log, Log1p, Logistic, Tanh, Erf, Erfc] {
-        let tolerance =
-            if op == Erfc { Tolerance { relative: 5e-6, ..FUNCTIONS } } else { FUNCTIONS };
+        let tolerance = if matches!(op, Erfc | Logistic) {
+            Tolerance { relative: 5e-6, ..FUNCTIONS }
+        } else {
+            FUNCTIONS
+        };
         check(0, tolerance, |case| vec![case.given(values.clone(), |_| true).unary(op)]);
     }
+    check(0, FUNCTIONS, |case| vec![(case.input(DType::F32, &[4000]) * 4).logistic()]);
 }
 
 #[test]

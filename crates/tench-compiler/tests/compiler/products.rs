@@ -172,7 +172,13 @@ fn products_of_gated_images() {
 
 #[test]
 fn winograd_convolutions() {
-    let shapes = [[1, 4, 5, 32, 32], [2, 7, 7, 35, 33], [1, 13, 10, 32, 41], [3, 12, 22, 33, 32]];
+    let shapes = [
+        [1, 4, 5, 32, 32],
+        [2, 7, 7, 35, 33],
+        [1, 13, 10, 32, 41],
+        [3, 12, 22, 33, 32],
+        [1, 21, 30, 17, 16],
+    ];
     for (seed, [batch, height, width, channels, filters]) in (0..).zip(shapes) {
         check(seed, SUMS, |case| {
             let window =

@@ -75,6 +75,16 @@ macro_rules! files {
 }
 
 files!(
-    algebra, caches, columns, control, index_maps, legalize, narrowing, products, recurrent,
-    siblings, weights
+    algebra,
+    caches,
+    columns,
+    control,
+    index_maps,
+    legalize,
+    narrowing,
+    products,
+    recurrent,
+    siblings,
+    subsampling,
+    weights
 );

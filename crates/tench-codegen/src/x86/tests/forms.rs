@@ -179,7 +179,11 @@ fn operations_that_differ() {
         expect(Isa::Avx512, &[operation(op, avx512)], avx512);
     }
     let halves = format!("vshuff32x4 D,A,A,{}", selector([2, 3, 0, 1]));
-    expect(Isa::Avx512, &[operation(Swap(32), &halves)], &halves);
+    for (op, text) in
+        [(Swap(32), &*halves), (Fraction, "vreduceps D,A,9"), (Scale, "vscalefps D,A,B")]
+    {
+        expect(Isa::Avx512, &[operation(op, text)], text);
+    }
 }
 
 #[test]
