@@ -56,6 +56,7 @@ def main() -> int:
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["TENCH_CACHE_DIR"] = str(Path(scratch, "cache"))
         with tarfile.open(options.acceptance / "ops.tar.xz") as archive:
             archive.extractall(scratch, filter="data")
         folders = [

@@ -1,9 +1,13 @@
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tench
+
+# Tests must not fill the user's disk cache. Those that need one name a folder.
+os.environ["TENCH_CACHE"] = "off"
 
 ROOT = Path(__file__).parents[2]
 DTYPES = {

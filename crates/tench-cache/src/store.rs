@@ -32,6 +32,10 @@ impl Store {
         Store { folder, limit, is_read_only, mapped, hits, writes }
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
     /// How many entries were found.
     pub fn hits(&self) -> usize {
         self.hits.load(Relaxed)

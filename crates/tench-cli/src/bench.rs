@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use tench::Result;
+use tench::{DiskCacheUse, Result};
 
 use crate::console::{self, counted};
 use crate::workload::{WorkloadOptions, repeat, seconds, show};
@@ -38,6 +38,7 @@ impl Bench {
         let first = call()?;
         model.wait_for_compilations();
         let (compile, programs) = (model.compile_time(), model.compilations());
+        let DiskCacheUse { hits, writes, kernels_generated, .. } = model.disk_cache_use();
         repeat(&call, self.seconds.mul_f64(WARM_UP_SHARE), 1..=usize::MAX)?;
         let mut times = repeat(&call, self.seconds, MIN_CALLS..=usize::MAX)?;
         times.sort_unstable();
@@ -47,6 +48,8 @@ impl Bench {
             workload.describe(out)?;
             writeln!(out, "load        {}", show(workload.load_time))?;
             writeln!(out, "compile     {} ({})", show(compile), counted(programs, "program"))?;
+            let kernels = counted(kernels_generated, "kernel");
+            writeln!(out, "disk cache  {hits} found, {writes} written, {kernels} generated")?;
             writeln!(out, "first call  {} (with compiling)", show(first))?;
             let [p50, p90, p99] = [50, 90, 99].map(percentile);
             let (fastest, calls) = (show(times[0]), counted(times.len(), "call"));

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod cache;
 mod compare;
 mod console;
 mod explain;
@@ -34,6 +35,7 @@ Examples:
   tench replay models/ranker requests.tfrecord
 
 Environment:
+  TENCH_CACHE The disk cache: on, off or read-only; see also TENCH_CACHE_DIR, TENCH_CACHE_LIMIT
   TENCH_ISA   Force a code path: avx512, avx2 or portable
   TENCH_DUMP  Write the IR after each pass to this folder
 
@@ -57,6 +59,7 @@ enum Command {
     Profile(profile::Profile),
     Replay(replay::Replay),
     Export(export::Export),
+    Cache(cache::Cache),
     Show(saved_model_cli::Show),
     Scan(saved_model_cli::Scan),
     #[command(skip)]
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Command::Profile(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Replay(command) => command.execute(),
         Command::Export(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Cache(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Show(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Scan(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::PastedRun(command) => command.execute().map(|()| ExitCode::SUCCESS),

@@ -8,6 +8,7 @@ use tench::{CompileMode, LoadOptions, Model, NodeFilter, Result, Signature, Tens
 use tench_tensor::{bail, ensure};
 use tench_values::files::{self, Target};
 
+use crate::cache::CacheOptions;
 use crate::console;
 
 pub const DEFAULT_SIGNATURE: &str = "serving_default";
@@ -42,6 +43,9 @@ pub struct ModelOptions {
     #[arg(long, display_order = 107)]
     check_annotations: bool,
 
+    #[command(flatten)]
+    cache: CacheOptions,
+
     /// Let the model's ops read and write this file or folder, beside its own folder; repeat it
     #[arg(long, value_name = "PATH", display_order = 111)]
     allow_path: Vec<PathBuf>,
@@ -68,7 +72,7 @@ impl ModelOptions {
     }
 
     pub fn load(&self) -> Result<Model> {
-        let model = self.load_options().load(&self.path)?;
+        let model = self.load_options().disk_cache(self.cache.cache()?).load(&self.path)?;
         model.notices().iter().for_each(console::note);
         Ok(model)
     }

@@ -1,5 +1,6 @@
 //! What the programs of one model share: code, prepared weights, arenas and threads.
 
+use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tench_cache::{Blob, Store};
@@ -66,6 +67,11 @@ impl Backend {
         self.0.precision
     }
 
+    /// Every option that shapes a program or its prepared weights. The disk cache's keys hold it.
+    pub fn settings(&self) -> impl Hash + use<> {
+        (self.isa().name(), self.precision().name())
+    }
+
     pub fn kernels(&self) -> &KernelCache {
         &self.1.kernels
     }
@@ -96,9 +102,8 @@ impl Backend {
     pub fn compile(&self, program: Program) -> Result<Executable> {
         let mut dump = Dump::from_env();
         let store = self.store().filter(|_| !dump.is_wanted());
-        let place = store.and_then(|store| {
-            Some((store, ProgramEntry::key(&program, self.isa(), self.precision())?))
-        });
+        let place =
+            store.and_then(|store| Some((store, ProgramEntry::key(&program, self.settings())?)));
         if let Some(executable) = place.and_then(|(_, key)| self.recall(key)) {
             return Ok(executable);
         }

@@ -48,6 +48,10 @@ impl Executable {
         Ok(Executable { backend, program, schedule, recipes, bound: Mutex::default() })
     }
 
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
     /// Its key in the disk cache, if it is kept there.
     pub fn stored_as(&self) -> Option<Digest> {
         self.backend.entry().map(|entry| entry.key)

@@ -189,7 +189,7 @@ fn from_disk(
     let key = |recipe: &Recipe| {
         let digests = recipe.weights.iter().map(|&at| Some(provenances[at].as_ref()?.digest));
         let digests: SmallVec<[Digest; 8]> = digests.collect::<Option<_>>()?;
-        let name = (&recipe.method, digests, backend.isa().name());
+        let name = (&recipe.method, digests, backend.settings());
         (!recipe.method.stays_in_place()).then(|| Digest::of(&name))
     };
     let keys = Vec::from_iter(recipes.iter().map(key));

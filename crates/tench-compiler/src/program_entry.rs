@@ -1,12 +1,12 @@
 //! A program's entry in the disk cache: its optimised IR, and the code that its bindings needed.
 
+use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
 use tench_cache::{Kind, Store};
 use tench_codec::{Digest, Raw, Stored};
-use tench_codegen::{CodeBook, Isa, Listing};
+use tench_codegen::{CodeBook, Listing};
 use tench_ir::Program;
-use tench_passes::Precision;
 
 use crate::backend::lock;
 
@@ -27,9 +27,8 @@ pub struct ProgramEntry {
 
 impl ProgramEntry {
     /// For a program as it was traced. `None` if it is not worth an entry.
-    pub fn key(traced: &Program, isa: Isa, precision: Precision) -> Option<Digest> {
-        let digest =
-            || Digest::of(&(Digest::of_bytes(&traced.to_bytes()), (isa.name(), precision.name())));
+    pub fn key(traced: &Program, settings: impl Hash) -> Option<Digest> {
+        let digest = || Digest::of(&(Digest::of_bytes(&traced.to_bytes()), settings));
         (traced.nodes.len() >= LEAST_NODES).then(digest)
     }
 

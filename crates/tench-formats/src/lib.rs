@@ -20,7 +20,7 @@ mod varint;
 
 pub use atomic_file::{AtomicFile, write_atomically};
 pub use bytes::Bytes;
-pub use checkpoint::{Checkpoint, Slice, Update};
+pub use checkpoint::{Checkpoint, Slice, Stretch, Update};
 pub use data_type::DataType;
 pub use file_access::FileAccess;
 pub use files::{Files, MAX_MESSAGE_BYTES, io_error};

@@ -35,8 +35,13 @@ impl ModelFile {
     /// Opens a SavedModel folder or its protobuf, a `GraphDef` file, or a folder of numbered
     /// versions, of which it takes the newest.
     pub fn open(path: &Path) -> Result<ModelFile> {
-        let (path, notice) = if path.is_dir() { find_in(path)? } else { (path.to_owned(), None) };
+        let (path, notice) = ModelFile::locate(path)?;
         Ok(ModelFile { notice, ..ModelFile::read(Files::Disk, path)? })
+    }
+
+    /// The protobuf that [`ModelFile::open`] would read, and its notice.
+    pub fn locate(path: &Path) -> Result<(PathBuf, Option<String>)> {
+        if path.is_dir() { find_in(path) } else { Ok((path.to_owned(), None)) }
     }
 
     /// A `GraphDef`, or the `saved_model.pb` of a model without variables and assets.
@@ -66,6 +71,11 @@ impl ModelFile {
 
     fn read(files: Files, path: PathBuf) -> Result<ModelFile> {
         let bytes = files.read(&path)?;
+        ModelFile::of(files, path, bytes)
+    }
+
+    /// Decodes what was read from `path`.
+    pub fn of(files: Files, path: PathBuf, bytes: Bytes) -> Result<ModelFile> {
         let proto = decode(&bytes, &path).map_err(|error| error.context(path.display()))?;
         let origin = Origin::new(&files, &path, bytes);
         Ok(ModelFile { proto, path: Some(path), files, origin, notice: None })

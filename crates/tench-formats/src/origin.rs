@@ -35,7 +35,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub(crate) fn new(files: &Files, path: &Path, bytes: Bytes) -> Origin {
+    pub fn new(files: &Files, path: &Path, bytes: Bytes) -> Origin {
         let absolute = std::path::absolute(path).ok().filter(|_| matches!(files, Files::Disk));
         let path = absolute.unwrap_or_else(|| path.to_owned());
         let folder = path.parent().unwrap_or(&path).to_owned();

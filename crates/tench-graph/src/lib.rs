@@ -29,8 +29,10 @@ pub use call::{Call, MUST_COMPILE, Marking};
 pub use classify::Classification;
 pub use graph::Graph;
 pub use library::{Library, MAX_INLINED_NODES};
-pub use model::{Asset, Model, Restore, Variable};
+pub use model::{Asset, Model, Outlines, Restore, Variable};
 pub use node::{Node, NodeId, Output};
 pub use shape::PartialShape;
 pub use signature::{Encoding, Signature, TensorInfo};
-pub use tench_formats::{Bytes, DataType, FileAccess, Files, Update};
+pub use tench_formats::{
+    Bytes, Checkpoint, DataType, FileAccess, Files, Stretch, Update, io_error,
+};

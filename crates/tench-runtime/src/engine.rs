@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use tench_cache::Store;
 use tench_compiler::{Backend, Executable, Isa};
 use tench_graph::FileAccess;
 use tench_ir::Program;
@@ -59,6 +60,14 @@ impl Engine {
         self.compilations.load(Relaxed)
     }
 
+    pub fn store(&self) -> Option<&Store> {
+        self.backend.store().map(|store| &**store)
+    }
+
+    pub fn kernels_generated(&self) -> usize {
+        self.backend.kernels().generated()
+    }
+
     pub fn compile_time(&self) -> Duration {
         Duration::from_nanos(self.compile_nanos.load(Relaxed))
     }
@@ -69,8 +78,13 @@ impl Engine {
     }
 
     pub(crate) fn compile(&self, program: Program) -> Result<Executable> {
-        self.compilations.fetch_add(1, Relaxed);
+        self.count_compilation();
         self.backend.compile(program)
+    }
+
+    /// A program from the disk cache counts too, so that the count never depends on it.
+    pub(crate) fn count_compilation(&self) {
+        self.compilations.fetch_add(1, Relaxed);
     }
 
     /// Counts the time that `work` takes as compile time.

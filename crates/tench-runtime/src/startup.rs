@@ -1,18 +1,26 @@
 //! Sets a model up: its variables, the rest of its checkpoint, and then its init op.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use tench_cache::Store;
 use tench_compiler::Isa;
 use tench_graph::{Body, Model, Node, PartialShape};
-use tench_ops::{Resource, Variable, find_op, variable_handle};
+use tench_ops::find_op;
 use tench_tensor::{Result, Tensor};
 
+use crate::restore::restore_variables;
 use crate::{Clustering, Engine, Plan};
 
 /// Gives the model's engine, and what the user should be told.
-pub fn start(model: &Model, isa: Isa, threads: usize) -> Result<(Arc<Engine>, Vec<String>)> {
+pub fn start(
+    model: &Model,
+    isa: Isa,
+    threads: usize,
+    store: Option<Arc<Store>>,
+) -> Result<(Arc<Engine>, Vec<String>)> {
     let engine = Arc::new(Engine::new(isa, threads, model.file_access()?)?);
+    store.into_iter().for_each(|store| engine.backend.use_store(store));
     restore_variables(model, &engine)?;
     let mut notices = Vec::from_iter(model.notice.clone());
     let mut run = |role: &str, body: Result<Body>, inputs: Result<Vec<Tensor>>| -> Result<()> {
@@ -34,22 +42,6 @@ pub fn start(model: &Model, isa: Isa, threads: usize) -> Result<(Arc<Engine>, Ve
     }
     engine.reset_counters();
     Ok((engine, notices))
-}
-
-fn restore_variables(model: &Model, engine: &Engine) -> Result<()> {
-    let wanted = model.variables.iter().filter(|saved| saved.used || model.signatures.is_empty());
-    let wanted = Vec::from_iter(wanted.filter_map(|saved| Some((saved, saved.node?))));
-    let values = vec![OnceLock::new(); wanted.len()];
-    let read = |task: usize| _ = values[task].set(model.read_variable(wanted[task].0));
-    engine.pool.run(wanted.len(), &read);
-
-    for ((_, node), value) in wanted.into_iter().zip(values) {
-        if let Some(value) = value.into_inner().expect("every task has run")? {
-            let handle = variable_handle(&engine.resources, model.graph.node(node))?;
-            Variable::of(&handle)?.lock().replace(Some(value));
-        }
-    }
-    Ok(())
 }
 
 /// Gives the missing ops that it skipped.

@@ -44,6 +44,10 @@ impl Weights {
         all
     }
 
+    pub fn sources(&self) -> impl Iterator<Item = &Tensor> {
+        self.weights.iter().map(|weight| &weight.source)
+    }
+
     fn variables(&self) -> impl Iterator<Item = (usize, &Variable)> {
         let weights = self.weights.iter().enumerate();
         weights.filter_map(|(number, weight)| Some((number, Variable::behind(&weight.source)?)))
@@ -70,6 +74,8 @@ impl Weights {
             // The old weights go first, so that memory never holds both.
             *ready = None;
             if let Some((values, versions)) = self.snapshot() {
+                let constants = self.sources().filter(|source| source.dtype().is_plain());
+                constants.for_each(|constant| engine.backend.identify_by_content(constant));
                 let prepared =
                     engine.timed(|| code.map(|code| code.prepare(&values)).transpose())?;
                 *ready = Some(Arc::new(Ready { values, prepared, versions, epoch: epoch.into() }));

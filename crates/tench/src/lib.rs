@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 
+mod cache;
 mod components;
 mod description;
 mod model;
@@ -26,6 +27,7 @@ mod spec;
 mod state;
 mod tensor;
 
+pub use cache::{DiskCache, DiskCacheStatus, DiskCacheUse};
 pub use description::{Description, SignatureDescription, UnsupportedOp};
 pub use model::Model;
 pub use options::{Isa, LoadOptions};

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use tench_cache::Store;
 use tench_graph::Body;
 use tench_runtime::{Clustering, Engine, Plan, check_annotations};
 use tench_tensor::bail;
@@ -35,7 +36,7 @@ pub(crate) struct Shared {
 pub(crate) struct Loaded {
     pub source: tench_graph::Model,
     pub engine: Arc<Engine>,
-    planning: Planning,
+    pub planning: Planning,
 }
 
 /// The options that shape each plan.
@@ -73,8 +74,10 @@ impl Model {
         isa: Isa,
         threads: usize,
         planning: Planning,
+        store: Option<Store>,
     ) -> Result<Model> {
-        let (engine, notices) = tench_runtime::start(&source, isa.into_internal(), threads)?;
+        let (engine, notices) =
+            tench_runtime::start(&source, isa.into_internal(), threads, store.map(Arc::new))?;
         let loaded = Arc::new(Loaded { source, engine, planning });
         let names = loaded.source.signatures.keys();
         let signatures = names.map(|name| Signature::declared(&loaded, name)).collect();

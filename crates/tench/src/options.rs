@@ -4,9 +4,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use tench_cache::Store;
 use tench_tensor::{bail, ensure};
 use tench_threads::MAX_THREADS;
 
+use crate::cache::{DiskCache, StoredOutlines};
 use crate::model::Planning;
 use crate::{CompileMode, Description, Error, Model, NodeFilter, Result};
 
@@ -74,6 +76,8 @@ pub struct LoadOptions {
     compile_mode: CompileMode,
     allowed_paths: Vec<PathBuf>,
     planning: Planning,
+    /// `None` leaves it to the environment.
+    disk_cache: Option<Option<DiskCache>>,
 }
 
 impl LoadOptions {
@@ -123,6 +127,12 @@ impl LoadOptions {
         self
     }
 
+    /// Where compiled programs and packed weights are kept for later processes, or `None` for
+    /// nowhere. By default, [`DiskCache::from_env`].
+    pub fn disk_cache(self, cache: impl Into<Option<DiskCache>>) -> LoadOptions {
+        LoadOptions { disk_cache: Some(cache.into()), ..self }
+    }
+
     /// Lets the model's ops read and write this file, or all that lies in this folder. By default
     /// they reach only a SavedModel's own folder. Call it once for each path.
     pub fn allow_path(mut self, path: impl Into<PathBuf>) -> LoadOptions {
@@ -133,12 +143,20 @@ impl LoadOptions {
     /// Loads a SavedModel folder, the newest in a folder of numbered versions, or a GraphDef file
     /// in binary or text form. It restores the variables and runs the init op.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
-        self.start(tench_graph::Model::load(path.as_ref(), &self.wanted_tags())?)
+        let (path, tags, store) = (path.as_ref(), self.wanted_tags(), self.store()?);
+        let source = match &store {
+            Some(store) => tench_graph::Model::load_outlined(path, &tags, &StoredOutlines(store))?,
+            None => tench_graph::Model::load(path, &tags)?,
+        };
+        self.start(source, store)
     }
 
     /// Loads a GraphDef in binary or text form, or a `saved_model.pb` that needs no other file.
     pub fn load_bytes(&self, bytes: &[u8]) -> Result<Model> {
-        self.start(tench_graph::Model::from_bytes(bytes.to_vec(), &self.wanted_tags())?)
+        self.start(
+            tench_graph::Model::from_bytes(bytes.to_vec(), &self.wanted_tags())?,
+            self.store()?,
+        )
     }
 
     /// Loads a SavedModel from memory. Each file comes with its path inside the folder, such as
@@ -149,7 +167,7 @@ impl LoadOptions {
     ) -> Result<Model> {
         let owned = |(name, bytes): (N, B)| (name.as_ref().into(), bytes.as_ref().to_vec().into());
         let files = files.into_iter().map(owned).collect();
-        self.start(tench_graph::Model::from_files(files, &self.wanted_tags())?)
+        self.start(tench_graph::Model::from_files(files, &self.wanted_tags())?, self.store()?)
     }
 
     /// Describes what [`LoadOptions::load`] would load, even if it cannot run. This reads no
@@ -162,7 +180,12 @@ impl LoadOptions {
         self.tags.iter().map(String::as_str).collect()
     }
 
-    fn start(&self, mut source: tench_graph::Model) -> Result<Model> {
+    fn store(&self) -> Result<Option<Store>> {
+        let cache = self.disk_cache.clone().map_or_else(DiskCache::from_env, Ok)?;
+        Ok(cache.as_ref().map(DiskCache::store))
+    }
+
+    fn start(&self, mut source: tench_graph::Model, store: Option<Store>) -> Result<Model> {
         source.allowed_paths.clone_from(&self.allowed_paths);
         let threads =
             self.threads.unwrap_or_else(|| tench_threads::available_threads().min(MAX_THREADS));
@@ -173,7 +196,7 @@ impl LoadOptions {
             Some(isa) => bail!(FailedPrecondition, "this CPU cannot run the {isa} path"),
             None => Isa::from_internal(tench_compiler::Isa::from_env()?),
         };
-        let model = Model::start(source, isa, threads, self.planning.clone())?;
+        let model = Model::start(source, isa, threads, self.planning.clone(), store)?;
         model.0.loaded.engine.set_compile_mode(self.compile_mode);
         Ok(model)
     }

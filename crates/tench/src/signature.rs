@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use smallvec::SmallVec;
 use tench_graph::{Body, Graph, TensorInfo};
 use tench_runtime::Plan;
+use tench_runtime::Shortcut;
 use tench_tensor::{Code, Shape, bail, ensure, error};
 
 use crate::components::dense_tensors;
@@ -30,6 +31,7 @@ struct Function {
     outputs: Arc<[TensorSpec]>,
     /// Made by the first call, so that an unused signature costs nothing and breaks nothing.
     plan: OnceLock<Result<Plan>>,
+    shortcut: OnceLock<Option<Shortcut>>,
     calls: AtomicU64,
     /// What [`Signature::select`] has made. The one used last comes last.
     selections: Mutex<Vec<Signature>>,
@@ -57,7 +59,7 @@ impl Signature {
     ) -> Signature {
         let is_declared = name.is_some();
         let (model, name, outputs) = (model.clone(), name.unwrap_or("").to_owned(), outputs.into());
-        let (plan, calls, selections) = Default::default();
+        let (plan, shortcut, calls, selections) = Default::default();
         Signature(Arc::new(Function {
             model,
             name,
@@ -65,6 +67,7 @@ impl Signature {
             inputs,
             outputs,
             plan,
+            shortcut,
             calls,
             selections,
         }))
@@ -199,13 +202,19 @@ impl Signature {
         match self.0.calls.load(Relaxed) {
             0 if self.name().is_empty() => bail!(NotFound, "the subgraph has not been called"),
             0 => bail!(NotFound, "signature '{}' has not been called", self.name()),
-            calls => Ok(self.plan()?.compile_stats(calls)),
+            calls => match self.shortcut().filter(|shortcut| shortcut.is_open()) {
+                Some(shortcut) => {
+                    let plan = self.0.plan.get().and_then(|plan| plan.as_ref().ok());
+                    Ok(shortcut.compile_stats(plan, calls))
+                }
+                None => Ok(self.plan()?.compile_stats(calls)),
+            },
         }
     }
 
     fn run(&self, place: &mut dyn FnMut(&mut Slots) -> Result<()>) -> Result<Outputs> {
         let mut contradictions = SmallVec::<[(&TensorSpec, Shape); 2]>::new();
-        let results = self.plan()?.call(|slots| {
+        let feed = |slots: &mut Slots| {
             place(slots)?;
             for (slot, spec) in slots.iter_mut().zip(self.inputs()) {
                 let shape = self.complete(slot, spec)?.shape();
@@ -215,7 +224,11 @@ impl Signature {
             }
             self.0.calls.fetch_add(1, Relaxed);
             Ok(())
-        });
+        };
+        let results = match self.shortcut() {
+            Some(shortcut) => shortcut.call(&self.0.model.source, || self.plan(), feed),
+            None => self.plan()?.call(feed),
+        };
         let tensors = results.map_err(|error| {
             let warnings =
                 contradictions.iter().filter_map(|(spec, shape)| spec.shape_warning(shape));
@@ -243,6 +256,16 @@ impl Signature {
         let fits = spec.dtype().is_none_or(|dtype| dtype == input.dtype());
         ensure!(fits, "input '{name}' must be {spec}, got {input:?}");
         Ok(input)
+    }
+
+    fn shortcut(&self) -> Option<&Shortcut> {
+        let Function { model, name, is_declared, inputs, outputs, shortcut, .. } = &*self.0;
+        let new = || {
+            let outputs = Vec::from_iter(outputs.iter().map(TensorSpec::name));
+            let identity = (name, outputs, format!("{:?}", model.planning));
+            Shortcut::new(&model.engine, &model.source, identity, inputs.len())
+        };
+        shortcut.get_or_init(|| is_declared.then(new)?).as_ref()
     }
 
     fn plan(&self) -> Result<&Plan> {

@@ -37,7 +37,7 @@ impl State {
 
 impl Loaded {
     fn node(&self, variable: &Variable) -> Option<&Node> {
-        variable.node.map(|id| self.source.graph.node(id))
+        self.source.handle_node(variable)
     }
 
     fn value(&self, variable: &Variable) -> Option<Value> {

@@ -1,6 +1,8 @@
 //! Runs the `tench` executable as a user does, from the root of the repository.
 
 mod bench;
+#[cfg(unix)]
+mod cache;
 mod explain;
 mod export;
 mod inspect;

@@ -3,6 +3,7 @@
 mod create;
 mod shard;
 mod slice;
+mod stretch;
 mod table;
 mod write;
 
@@ -15,6 +16,7 @@ use tench_tensor::{DType, Result, Tensor, bail, element_count, ensure, error};
 use crate::proto::{self, BundleEntryProto, BundleHeaderProto};
 use crate::{DataType, Files, recognise};
 pub use slice::Slice;
+pub use stretch::Stretch;
 pub use write::Update;
 
 /// The only version of the format so far.
@@ -43,6 +45,11 @@ impl Checkpoint {
 
     pub fn prefix(&self) -> &Path {
         &self.prefix
+    }
+
+    /// All that its index says, for a key.
+    pub fn index(&self) -> impl std::hash::Hash {
+        (self.shard_count, &self.entries)
     }
 
     pub fn contains(&self, key: &str) -> bool {

@@ -40,6 +40,14 @@ pub fn choose(mut saved: SavedModel, tags: &[&str]) -> Result<MetaGraphDef> {
     bail!(NotFound, "no meta graph has exactly the tags {{{wanted}}}; the tag sets are {sets}")
 }
 
+pub fn graph(meta: &MetaGraphDef) -> Result<Graph> {
+    let mut graph = Graph::from_proto(proto::decode(&meta.graph_def)?)?;
+    if meta.object_graph_def.is_some() {
+        graph.name_anonymous_tables();
+    }
+    Ok(graph)
+}
+
 pub fn take_signatures(meta: &mut MetaGraphDef) -> BTreeMap<String, Signature> {
     let entries = meta.signature_def.drain(..).filter(|entry| entry.key != TRAIN_SIGNATURE);
     entries.map(|entry| (entry.key, entry.value.unwrap_or_default().into())).collect()

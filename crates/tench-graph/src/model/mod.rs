@@ -3,27 +3,34 @@
 mod bake;
 mod meta_graph;
 mod object_graph;
+mod outline;
 mod saver;
 mod variables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use rustc_hash::FxHashSet;
-use tench_formats::proto::{self, GraphDef, SavedModel};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tench_codec::Digest;
+use tench_formats::proto::SavedModel;
 use tench_formats::{Bytes, Checkpoint, FileAccess, Files, ModelFile, ModelProto, Origin};
 use tench_tensor::{Error, Result, Tensor, bail};
 
 use crate::graph::split_tensor_name;
-use crate::{Graph, Signature, TensorInfo, spelling};
+use crate::{Graph, Node, NodeId, Signature, TensorInfo, spelling};
+pub use outline::Outlines;
 pub use saver::Restore;
 pub use variables::Variable;
+
+/// A model that came by way of its outline decodes its graph on first use.
+type LazyGraph = LazyLock<Graph, Box<dyn FnOnce() -> Graph + Send>>;
 
 /// A model whose weights have not been read yet.
 ///
 /// To set it up, assign each used variable, then run `restore`, then `init_op`.
 pub struct Model {
-    pub graph: Graph,
+    pub graph: LazyGraph,
     /// The SavedModel's folder or the graph's file. `None` for a model from memory.
     pub path: Option<PathBuf>,
     /// Where assets are read from.
@@ -49,6 +56,10 @@ pub struct Model {
     pub checkpoint: Option<Checkpoint>,
     /// Restores what is not a plain variable, such as a mutable table.
     pub restore: Option<Restore>,
+    /// Stands for all but the variables' values, if the disk cache is to know the model.
+    pub digest: Option<Digest>,
+    /// Stand-ins for the variables' nodes, until the graph is decoded.
+    handle_nodes: FxHashMap<NodeId, Node>,
 }
 
 /// A file of the model, and the string tensor that is to be fed its path.
@@ -82,7 +93,9 @@ impl Model {
             None => error,
         };
         let (model, path) = match proto {
-            ModelProto::Graph(graph) => (Model::bare(graph).map_err(in_file)?, path.clone()),
+            ModelProto::Graph(graph) => {
+                (Model::bare(Graph::from_proto(graph).map_err(in_file)?), path.clone())
+            }
             ModelProto::Saved(saved) => {
                 let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
                 let model = Model::saved(saved, tags, &files, folder, &in_file)?;
@@ -102,9 +115,13 @@ impl Model {
         })
     }
 
-    fn bare(graph: GraphDef) -> Result<Model> {
-        Ok(Model {
-            graph: Graph::from_proto(graph)?,
+    fn bare(graph: Graph) -> Model {
+        Model::around(LazyLock::new(Box::new(|| graph)))
+    }
+
+    fn around(graph: LazyGraph) -> Model {
+        Model {
+            graph,
             path: None,
             files: Files::Disk,
             allowed_paths: Vec::new(),
@@ -120,7 +137,9 @@ impl Model {
             origin: None,
             checkpoint: None,
             restore: None,
-        })
+            digest: None,
+            handle_nodes: FxHashMap::default(),
+        }
     }
 
     fn saved(
@@ -144,12 +163,9 @@ impl Model {
             signatures,
             assets: meta_graph::assets(&meta, folder).map_err(in_file)?,
             checkpoint: Checkpoint::open(files, &prefix)?,
-            ..proto::decode(&meta.graph_def).and_then(Model::bare).map_err(in_file)?
+            ..Model::bare(meta_graph::graph(&meta).map_err(in_file)?)
         };
 
-        if meta.object_graph_def.is_some() {
-            model.graph.name_anonymous_tables();
-        }
         let is_used = model.used_nodes();
         let objects = match &meta.object_graph_def {
             Some(objects) => object_graph::variables(objects, &model, &is_used)?,

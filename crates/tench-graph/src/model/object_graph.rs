@@ -14,7 +14,7 @@ use tench_tensor::{DType, Result};
 
 use crate::{Bytes, DataType, FunctionRef, Graph, Model, NodeId, PartialShape, Variable};
 
-const OBJECT_GRAPH_KEY: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
+pub const OBJECT_GRAPH_KEY: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
 
 pub fn variables(
     objects: &SavedObjectGraph,

@@ -85,6 +85,10 @@ impl Cache {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn oldest_variant(&self) -> Option<Arc<Variant>> {
+        Variants::read(&self.variants).0?.first().cloned()
+    }
+
     /// The right to add to a list of variants, unless someone has done so since `tried` was read.
     fn claim(&self, list: &RwLock<Variants>, tried: &Variants) -> Option<MutexGuard<'_, Requests>> {
         let claim = self.lock();

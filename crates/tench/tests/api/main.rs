@@ -6,6 +6,8 @@ mod clustering;
 mod compile_modes;
 mod control_flow;
 mod dataflow;
+#[cfg(unix)]
+mod disk_cache;
 mod donation;
 mod files;
 mod graphs;
