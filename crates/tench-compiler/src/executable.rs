@@ -253,8 +253,8 @@ impl Executable {
         let shared = &self.backend.0;
         let binder = Binder::new(bindings, self.backend.kernels(), shared.pool.threads());
         let tasks = self.schedule.steps.bind(&binder)?;
-        self.backend.entry().inspect(|entry| entry.update());
         let closing = self.schedule.closing.bind(&binder)?;
+        self.backend.entry().inspect(|entry| entry.update());
         Ok(Bound { bindings: bindings.clone(), tasks, closing, arena, constants, outputs })
     }
 }
