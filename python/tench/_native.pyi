@@ -16,6 +16,9 @@ def load(
     tags: str | Iterable[str] | None = None,
     allow_paths: str | PathLike[str] | Iterable[str | PathLike[str]] | None = None,
     compile: Literal["strict", "lazy", "background"] = "strict",
+    cache: Literal["on", "off", "read-only"] | None = None,
+    cache_dir: str | PathLike[str] | None = None,
+    cache_limit: int | None = None,
 ) -> Model: ...
 def limits() -> dict[str, int]: ...
 def set_limits(**limits: int | str) -> None: ...

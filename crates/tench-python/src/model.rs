@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyMapping, PyString};
-use tench::LoadOptions;
+use tench::{DiskCache, LoadOptions};
 use tench_tensor::bail;
 
 use crate::arrays::into_array;
@@ -19,8 +19,10 @@ use crate::signature::{Call, Signature, TensorSpec};
 /// `tags` picks the meta graph: by default, "serve".
 /// `allow_paths` are files or folders that the model's ops may read and write, beside its own folder.
 /// `compile` is what a call does when no program fits it: "strict", "lazy" or "background".
+/// `cache` ("on", "off" or "read-only"), `cache_dir` and `cache_limit` (in bytes) set the disk cache.
 #[pyfunction]
-#[pyo3(signature = (path, threads = None, *, tags = None, allow_paths = None, compile = "strict"))]
+#[allow(clippy::too_many_arguments, reason = "they are Python's keyword arguments")]
+#[pyo3(signature = (path, threads = None, *, tags = None, allow_paths = None, compile = "strict", cache = None, cache_dir = None, cache_limit = None))]
 pub fn load(
     py: Python,
     path: PathBuf,
@@ -28,6 +30,9 @@ pub fn load(
     tags: Option<&Bound<PyAny>>,
     allow_paths: Option<&Bound<PyAny>>,
     compile: &str,
+    cache: Option<&str>,
+    cache_dir: Option<PathBuf>,
+    cache_limit: Option<i64>,
 ) -> Result<Model> {
     let mode = compile.parse().map_err(|error: tench::Error| error.context("compile"))?;
     let mut options = LoadOptions::new().compile_mode(mode);
@@ -42,6 +47,11 @@ pub fn load(
     if let Some(allowed) = allow_paths {
         options = paths(allowed)?.into_iter().fold(options, LoadOptions::allow_path);
     }
+    if let Some(limit @ ..0) = cache_limit {
+        bail!(InvalidArgument, "cache_limit must be at least 0, got {limit}");
+    }
+    let limit = cache_limit.map(i64::cast_unsigned);
+    options = options.disk_cache(DiskCache::from_settings(cache, cache_dir.as_deref(), limit)?);
     let inner = py.detach(|| options.load(&path))?;
     for notice in inner.notices() {
         warn(py, "LoadWarning", notice)?;
