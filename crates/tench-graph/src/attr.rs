@@ -53,7 +53,7 @@ impl PartialEq for FunctionRef {
 
 /// A serialized tensor that is decoded once, on first use. Clones share the result.
 #[derive(Clone)]
-pub struct Constant(Arc<(Bytes, OnceLock<Result<Tensor>>)>);
+pub struct Constant(Arc<(Bytes, OnceLock<Tensor>)>);
 
 impl Constant {
     pub(crate) fn new(proto: Bytes) -> Constant {
@@ -72,14 +72,18 @@ impl Constant {
 
     pub fn tensor(&self) -> Result<&Tensor> {
         let (bytes, decoded) = &*self.0;
-        let decode = || proto::decode::<TensorProto>(bytes)?.to_tensor();
-        decoded.get_or_init(decode).as_ref().map_err(Error::clone)
+        if let Some(tensor) = decoded.get() {
+            return Ok(tensor);
+        }
+        // A failure is not kept, since there may be more memory next time.
+        let tensor = proto::decode::<TensorProto>(bytes)?.to_tensor()?;
+        Ok(decoded.get_or_init(|| tensor))
     }
 }
 
 impl From<Tensor> for Constant {
     fn from(tensor: Tensor) -> Constant {
-        Constant(Arc::new((Bytes::new(), OnceLock::from(Ok(tensor)))))
+        Constant(Arc::new((Bytes::new(), OnceLock::from(tensor))))
     }
 }
 

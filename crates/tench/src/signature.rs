@@ -30,7 +30,9 @@ struct Function {
     inputs: Vec<TensorSpec>,
     outputs: Arc<[TensorSpec]>,
     /// Made by the first call, so that an unused signature costs nothing and breaks nothing.
-    plan: OnceLock<Result<Plan>>,
+    plan: OnceLock<Plan>,
+    /// Held while planning. A failure is not kept, since a limit may have caused it.
+    planning: Mutex<()>,
     shortcut: OnceLock<Option<Shortcut>>,
     calls: AtomicU64,
     /// What [`Signature::select`] has made. The one used last comes last.
@@ -59,7 +61,7 @@ impl Signature {
     ) -> Signature {
         let is_declared = name.is_some();
         let (model, name, outputs) = (model.clone(), name.unwrap_or("").to_owned(), outputs.into());
-        let (plan, shortcut, calls, selections) = Default::default();
+        let (plan, planning, shortcut, calls, selections) = Default::default();
         Signature(Arc::new(Function {
             model,
             name,
@@ -67,6 +69,7 @@ impl Signature {
             inputs,
             outputs,
             plan,
+            planning,
             shortcut,
             calls,
             selections,
@@ -203,10 +206,7 @@ impl Signature {
             0 if self.name().is_empty() => bail!(NotFound, "the subgraph has not been called"),
             0 => bail!(NotFound, "signature '{}' has not been called", self.name()),
             calls => match self.shortcut().filter(|shortcut| shortcut.is_open()) {
-                Some(shortcut) => {
-                    let plan = self.0.plan.get().and_then(|plan| plan.as_ref().ok());
-                    Ok(shortcut.compile_stats(plan, calls))
-                }
+                Some(shortcut) => Ok(shortcut.compile_stats(self.0.plan.get(), calls)),
                 None => Ok(self.plan()?.compile_stats(calls)),
             },
         }
@@ -269,15 +269,23 @@ impl Signature {
     }
 
     fn plan(&self) -> Result<&Plan> {
-        let Function { model, name, inputs, plan, .. } = &*self.0;
-        let plan = plan.get_or_init(|| {
-            let plan = self.body().and_then(|body| model.plan(&body, inputs));
-            plan.map_err(|error| match self.definition() {
-                Some(_) => error.context(format_args!("signature '{name}'")),
-                None => error,
-            })
-        });
-        plan.as_ref().map_err(Error::clone)
+        self.0.plan.get().map_or_else(|| self.make_plan(), Ok)
+    }
+
+    #[cold]
+    fn make_plan(&self) -> Result<&Plan> {
+        let Function { model, name, inputs, plan, planning, .. } = &*self.0;
+        let _planning = planning.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plan) = plan.get() {
+            return Ok(plan);
+        }
+        match self.body().and_then(|body| model.plan(&body, inputs)) {
+            Ok(made) => Ok(plan.get_or_init(|| made)),
+            Err(error) if self.0.is_declared => {
+                Err(error.context(format_args!("signature '{name}'")))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// `None` for a subgraph.

@@ -141,7 +141,7 @@ impl Section {
         title: &str,
         Explanation { parts, weight_nodes, globals, error }: Explanation,
     ) -> Section {
-        let mut clusters = 0;
+        let (mut clusters, mut alone) = (0, 0);
         let rows = Vec::from_iter(parts.into_iter().map(|part| {
             let (holder, block) = part.within.unzip();
             let block = block.map(|name| format!("{name}: ")).unwrap_or_default();
@@ -151,13 +151,17 @@ impl Section {
                     let nodes = counted(ops.values().sum(), "node");
                     (format!("cluster {clusters}, {nodes}"), op_counts(ops), &[][..])
                 }
+                Work::Alone(Obstacle { node, op, reason, stack }) => {
+                    alone += 1;
+                    (format!("alone {op} '{node}'"), reason.clone(), &stack[..])
+                }
                 Work::Host(Obstacle { node, op, reason, stack }) => {
                     (format!("host {op} '{node}'"), reason.clone(), &stack[..])
                 }
             };
             let frame = |(node, function): &_| format!("in '{function}', called by '{node}'");
             Row {
-                is_compiled: matches!(part.work, Work::Cluster(_)),
+                is_compiled: !matches!(part.work, Work::Host(_)),
                 heading: printable(&(block + &heading)),
                 detail: printable(&detail),
                 stack: stack.iter().rev().map(|call| printable(&frame(call))).collect(),
@@ -166,8 +170,9 @@ impl Section {
                 reads: part.reads.into_iter().collect(),
             }
         }));
-        let host_steps = counted(rows.len() - clusters, "host step");
-        let mut notes = vec![format!("{}, {host_steps}", counted(clusters, "cluster"))];
+        let host_steps = counted(rows.len() - clusters - alone, "host step");
+        let alone = if alone > 0 { counted(alone, "lone op") + ", " } else { String::new() };
+        let mut notes = vec![format!("{}, {alone}{host_steps}", counted(clusters, "cluster"))];
         if weight_nodes > 0 {
             notes[0] += &format!(", {} on weights alone", counted(weight_nodes, "node"));
         }

@@ -1,4 +1,4 @@
-use crate::{COUNTER, DIGITS, Scratch, assert_has, tench};
+use crate::{COUNTER, DIGITS, STATEFUL, Scratch, assert_has, tench};
 
 /// A host op between two clusters, in a function, with a name that is markup in every format.
 const MIXED: &str = r#"
@@ -60,4 +60,65 @@ fn names_stay_text_in_the_pictures() {
     let page = explain_mixed(&["--html"]);
     assert_has(&page, &["<svg", "&lt;b&gt;&quot;&amp;", "<td>it works on strings</td>"]);
     assert!(["<b>", "<script", "http"].iter().all(|part| !page.contains(part)), "{page}");
+}
+
+fn explain_chain(ops: &[&str], flags: &[&str]) -> String {
+    let mut graph = "node { name: 'n0' op: 'Placeholder' }".to_owned();
+    for (at, op) in ops.iter().enumerate() {
+        graph += &format!("node {{ name: 'n{}' op: '{op}' input: 'n{at}' }}", at + 1);
+    }
+    let scratch = Scratch::new();
+    tench(&[&["explain", &scratch.write("chain.pbtxt", graph)], flags].concat()).success().stdout
+}
+
+#[test]
+fn h3_a_minimum_size_leaves_a_chain_of_three_unclustered() {
+    let flags = ["--min-cluster-size", "4"];
+    let parts = ["0 clusters, 3 lone ops", "alone Neg 'n3': its cluster would have 3 of the 4"];
+    assert_has(&explain_chain(&["Neg"; 3], &flags), &parts);
+    assert_has(&explain_chain(&["Neg"; 4], &flags), &["cluster 1, 4 nodes"]);
+}
+
+#[test]
+fn rule_h_filters_give_their_names_as_reasons() {
+    for (filter, op) in [
+        ("random", "RandomShuffle"),
+        ("asserts", "CheckNumerics"),
+        ("variants", "TensorListLength"),
+        ("slow", "MatrixInverse"),
+        ("inexact", "Svd"),
+    ] {
+        let text = explain_chain(&["Neg", op, "Neg"], &["--unclustered", filter]);
+        assert_has(&text, &["2 clusters", &format!("{op} 'n2': the filter '{filter}'")]);
+    }
+    let line = ["--signature", "add_then_assert", "--unclustered", "string-constants"];
+    let text = tench(&[&["explain", STATEFUL], &line[..]].concat()).success().stdout;
+    assert_has(&text, &["the filter 'string-constants'"]);
+}
+
+#[test]
+fn rule_h_the_whole_graphs_arguments_and_marks_are_reported() {
+    let scratch = Scratch::new();
+    let graph = "node { name: 'a' op: '_Arg' }
+        node { name: 'y' op: 'Neg' input: 'a' attr { key: '_tpu_replicate' value { s: 'c' } } }";
+    let outcome = tench(&["explain", &scratch.write("g.pbtxt", graph), "--fetch", "y"]).success();
+    assert_has(&outcome.stdout, &["_Arg 'a': it is an argument or a result of the whole graph"]);
+    assert_has(&outcome.stderr, &["marked for replication"]);
+}
+
+#[test]
+fn rule_k_a_variable_is_a_global_that_is_mutable_only_where_it_is_written() {
+    let explain = |name| tench(&["explain", STATEFUL, "--signature", name]).success().stdout;
+    assert_has(&explain("scale"), &["1 variable, only read"]);
+    assert_has(&explain("add"), &["1 variable, 1 written: v (float32[?])"]);
+}
+
+#[test]
+fn rule_h_the_ir_is_printed_before_or_after_the_passes() {
+    let ir = |flags: &[&str]| tench(&[&["ir", DIGITS], flags].concat());
+    let lowered = ir(&["--shape", "image=1x8x8"]).success().stdout;
+    let optimized = ir(&["--shape", "image=1x8x8", "--optimized"]).success().stdout;
+    assert_has(&lowered, &["dot", "return"]);
+    assert!(optimized.contains("dot") && optimized != lowered, "{lowered}{optimized}");
+    ir(&[]).failure(&["'image'", "missing"]);
 }

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use crate::{DIGITS, STATEFUL, Scratch, tench};
+use crate::{COUNTER, DIGITS, STATEFUL, Scratch, assert_has, root, tench};
 
 const CONTROL_FLOW: &str = "crates/tench/tests/fixtures/control_flow";
 
@@ -54,4 +54,41 @@ fn a_graph_is_not_pruned_over_itself() {
     let scratch = Scratch::new();
     let file = scratch.write("graph.pbtxt", "node { name: 'x' op: 'Placeholder' }");
     tench(&["export", &file, "--fetch", "x", "--output", &file]).failure(&["the model itself"]);
+}
+
+#[test]
+fn k4_a_baked_model_runs_with_no_checkpoint() {
+    let scratch = Scratch::new();
+    let baked = scratch.path("baked");
+    let bake =
+        |model: &str| tench(&["export", model, "--format", "saved-model", "--output", &baked]);
+    let run = |model: &str, line: &[&str]| tench(&[&["run", model, "--json"], line].concat());
+    let cases: [(&str, &[&str]); 5] = [
+        ("crates/tench-graph/tests/fixtures/tf1", &["--input", "x=[1, 2, 3]"]),
+        (COUNTER, &["--signature", "add", "--input", "amount=2"]),
+        (STATEFUL, &["--signature", "add", "--input", "x=[1, 1]"]),
+        (STATEFUL, &["--signature", "lookup", "--input", r#"words=["c", "z"]"#]),
+        (STATEFUL, &["--signature", "read"]),
+    ];
+    for (model, line) in cases {
+        bake(model).success();
+        assert!(!Path::new(&baked).join("variables").exists());
+        assert_eq!(run(&baked, line).json(), run(model, line).json(), "{model}");
+    }
+    assert_eq!(run(&baked, cases[4].1).json()["y"], serde_json::json!([1.0, 2.0]));
+    bake(&baked).failure(&["the model itself"]);
+    bake("crates/tench/tests/fixtures/tables").failure(&["UNIMPLEMENTED", "mutable table"]);
+}
+
+#[test]
+fn rule_k_baking_skips_a_variable_with_no_live_value() {
+    let scratch = Scratch::new();
+    for file in ["saved_model.pb", "assets/words.txt"] {
+        let contents = std::fs::read(root().join(STATEFUL).join(file)).unwrap();
+        scratch.write(&format!("model/{file}"), contents);
+    }
+    let (model, baked) = (scratch.path("model"), scratch.path("baked"));
+    let outcome = tench(&["export", &model, "--format", "saved-model", "--output", &baked]);
+    assert_has(&outcome.success().stderr, &["'v' was never initialised, so it is left out"]);
+    tench(&["run", &baked, "--signature", "read"]).failure(&["FAILED_PRECONDITION", "'v'"]);
 }

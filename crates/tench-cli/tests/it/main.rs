@@ -6,6 +6,7 @@ mod cache;
 mod explain;
 mod export;
 mod inspect;
+mod limits;
 mod loading;
 mod profile;
 mod readme;
@@ -105,7 +106,7 @@ impl Scratch {
 #[test]
 fn every_help_has_examples() {
     assert_has(&tench(&["--help"]).success().stdout, &["Examples:", "TENCH_ISA"]);
-    for name in ["inspect", "explain", "run", "bench", "profile", "replay", "export"] {
+    for name in ["inspect", "explain", "ir", "run", "bench", "profile", "replay", "export"] {
         let help = tench(&[name, "--help"]).success().stdout;
         assert_has(&help, &[&format!("Examples:\n  tench {name} "), "--threads", "--tags"]);
     }

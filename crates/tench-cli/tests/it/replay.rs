@@ -119,3 +119,14 @@ fn nothing_is_replaced_when_nothing_ran() {
     assert_eq!(std::fs::read_to_string(out).unwrap(), "old");
     assert_eq!((responses(&log), scratch.file_count()), (vec![total(5.0)], 3));
 }
+
+#[test]
+fn what_an_output_filter_leaves_out_does_not_run() {
+    let scratch = Scratch::new();
+    let filtered = |filter| (request("add", scalars(&[("amount", 5.0)]), filter), None);
+    let calls = [filtered(&["amount"]), filtered(&["total", "total"]), (add(1.0), None)];
+    let (log, out) = (scratch.write("log", log(&calls)), scratch.path("out"));
+    let outcome = tench(&["replay", COUNTER, &log, "--output", &out]);
+    assert_has(&outcome.stderr, &["call 1: INVALID_ARGUMENT", "'total' is asked for twice"]);
+    assert_eq!(responses(&out), [Some(scalars(&[("amount", 5.0)])), None, total(1.0)]);
+}

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 use tench_formats::proto::{
-    self, CollectionEntry, GraphDef, MetaInfoDef, OpaqueMetaGraph, OpaqueSavedModel, SignatureDef,
-    SignatureEntry, TensorInfo, TensorInfoEntry,
+    self, CollectionDef, CollectionEntry, GraphDef, MetaInfoDef, NodeList, OpaqueMetaGraph,
+    OpaqueSavedModel, SignatureEntry,
 };
 use tench_tensor::{Result, Tensor, bail, error};
 
-use super::meta_graph::{ASSET_COLLECTION, INIT_SIGNATURE};
+use super::meta_graph::{ASSET_COLLECTION, INIT_COLLECTIONS, INIT_SIGNATURE};
 use crate::freeze::encode;
 use crate::graph::split_tensor_name;
 use crate::{Attr, Bytes, Model, Node, NodeId, Output, Variable};
@@ -47,7 +47,7 @@ impl Model {
         meta.signature_def.retain(|entry| {
             proto::decode(entry).is_ok_and(|entry: SignatureEntry| entry.key != INIT_SIGNATURE)
         });
-        meta.signature_def.push(init_signature(init_op));
+        meta.collection_def.push(init_collection(init_op));
         saved.meta_graphs = vec![meta];
         origin.save_without_checkpoint(target, &proto::encode(&saved))
     }
@@ -88,9 +88,9 @@ impl Model {
     }
 }
 
-fn init_signature(op: String) -> Bytes {
-    let value = Some(TensorInfo { name: op, ..TensorInfo::default() });
-    let outputs = vec![TensorInfoEntry { key: INIT_SIGNATURE.into(), value }];
-    let value = Some(SignatureDef { outputs, ..SignatureDef::default() });
-    proto::encode(&SignatureEntry { key: INIT_SIGNATURE.into(), value })
+/// Not a signature: TensorFlow 2 would take that for one to call, and miss the assets' feeds.
+fn init_collection(op: String) -> Bytes {
+    let node_list = Some(NodeList { value: vec![op] });
+    let value = proto::encode(&CollectionDef { node_list, ..CollectionDef::default() });
+    proto::encode(&CollectionEntry { key: INIT_COLLECTIONS[0].into(), value })
 }

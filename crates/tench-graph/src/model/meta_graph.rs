@@ -15,7 +15,7 @@ use crate::{Asset, Graph, NodeId, Signature};
 pub const ASSET_COLLECTION: &str = "saved_model_assets";
 pub const INIT_SIGNATURE: &str = "__saved_model_init_op";
 const TRAIN_SIGNATURE: &str = "__saved_model_train_op";
-const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
+pub const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
 
 pub fn tag_sets(saved: &SavedModel) -> Vec<Vec<String>> {
     let tags = |meta: &MetaGraphDef| meta.meta_info_def.clone().unwrap_or_default().tags;

@@ -10,11 +10,12 @@ use super::entries::{Layout, assemble, element, found_or, row};
 use crate::Resource;
 use crate::prelude::*;
 
-type Entry = (Box<[u8]>, (Strings, Charge));
+type Value = (Strings, Charge);
+type Entry = (Box<[u8]>, Value);
 
 pub(super) struct MutableTable {
     pub layout: Layout,
-    entries: RwLock<FxHashMap<Box<[u8]>, (Strings, Charge)>>,
+    entries: RwLock<FxHashMap<Box<[u8]>, Value>>,
 }
 
 impl Resource for MutableTable {

@@ -2,7 +2,7 @@
 
 use tench_ir::{Builder, Expr, Program};
 use tench_ops::{Host, LoneNode, Lowered, Lowering, Resources, Setup, Stop, Traced, find_op};
-use tench_tensor::{Result, Tensor};
+use tench_tensor::{Result, Tensor, bail};
 
 use crate::case::node;
 

@@ -9,7 +9,7 @@ use tench_tensor::{DType, Error, Result};
 
 use super::compilability::Obstacle;
 use super::translate::{Translation, translate};
-use super::{Action, Block, Clustering, Home, Slot, Step, Written, derive, schedule};
+use super::{Action, Block, Clustering, Home, Slot, Step, Verdict, Written, derive, schedule};
 
 #[derive(Debug, Default)]
 pub struct Explanation {
@@ -49,6 +49,8 @@ pub enum Work {
     /// How many nodes it has of each op, with those inside its loops and branches.
     Cluster(BTreeMap<String, usize>),
     Host(Obstacle),
+    /// A node that the [`Clustering`] makes a program of its own.
+    Alone(Obstacle),
 }
 
 impl Explanation {
@@ -81,6 +83,7 @@ impl Explanation {
             let outputs = steps.iter().flat_map(|step| &step.outputs);
             makers.extend(outputs.map(|&(_, slot)| (slot, number)));
             let work = match first.is_outside() {
+                true if is_alone(first) => Work::Alone(first.obstacle()),
                 true => Work::Host(first.obstacle()),
                 false => Work::Cluster(count_ops(steps)),
             };
@@ -108,6 +111,10 @@ fn globals(homes: &[Home], written: &Written) -> Vec<Global> {
         shape: variable.shape.clone(),
         is_mutable: written.contains(variable),
     }))
+}
+
+fn is_alone(step: &Step) -> bool {
+    matches!(step.verdict, Some(Verdict::Unclustered(_))) && !step.needs_host
 }
 
 fn block_name(step: &Step, position: usize) -> String {
