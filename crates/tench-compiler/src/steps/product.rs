@@ -23,6 +23,8 @@ const NEAR_BLOCK_BYTES: usize = 12 << 10;
 const RESIDENT_RIGHT_BYTES: usize = 320 << 10;
 /// From this many rows on, `B` arrives from memory faster than it is used.
 const COMPUTE_BOUND_ROWS: usize = 32;
+/// At the end of a long product, one thread waits for up to a task of about this many cycles.
+const LONGEST_TASK_CYCLES: usize = 200_000;
 
 pub enum Right {
     /// `[batch.., panels]`, in the product's dtype or one that the kernel widens.
@@ -75,9 +77,9 @@ impl Step for Product {
 
         // Two multiply-adds a cycle, but a vector of `B` takes more than a cycle to arrive.
         let cycles_per_vector = (rows.max(3) * depth + rows * self.epilogue.formula.cost()) / 2;
-        let wanted = binder.tasks_for(
-            cycles_per_vector.saturating_mul(matrices * columns.div_ceil(isa.lanes(dtype))),
-        );
+        let cycles =
+            cycles_per_vector.saturating_mul(matrices * columns.div_ceil(isa.lanes(dtype)));
+        let wanted = binder.tasks_for(cycles);
         let row_bytes = (depth * dtype.size()).max(1);
         let stays_near = pack.is_none() && row_bytes * columns <= SMALL_RIGHT_BYTES;
         let fitting = if stays_near { NEAR_BLOCK_BYTES } else { BLOCK_BYTES } / row_bytes;
@@ -122,6 +124,8 @@ impl Step for Product {
         let spare = if gathers { wanted.min(binder.threads) } else { wanted };
         let strip_tasks = if by_strips && units > 1 {
             spare.min(binder.threads)
+        } else if unit_tasks == units && wanted > 1 && !gathers {
+            spare.max(cycles / LONGEST_TASK_CYCLES).div_ceil(unit_tasks)
         } else {
             spare.div_ceil(unit_tasks)
         };
