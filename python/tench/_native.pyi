@@ -16,6 +16,7 @@ def load(
     tags: str | Iterable[str] | None = None,
     allow_paths: str | PathLike[str] | Iterable[str | PathLike[str]] | None = None,
     compile: Literal["strict", "lazy", "background"] = "strict",
+    precision: Literal["f32", "bf16", "int8"] = "f32",
     cache: Literal["on", "off", "read-only"] | None = None,
     cache_dir: str | PathLike[str] | None = None,
     cache_limit: int | None = None,

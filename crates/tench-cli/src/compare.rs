@@ -25,6 +25,25 @@ pub fn differences(got: &[(String, Tensor)], want: &[(String, Tensor)], slack: f
     lines
 }
 
+/// The largest error of any float, as a share of the largest logged magnitude in its tensor.
+/// `None` if there is no float to compare. A logged value that is not finite does not count.
+pub fn largest_error(got: &[(String, Tensor)], want: &[(String, Tensor)]) -> Option<f64> {
+    let error = |(name, want): &(String, Tensor)| {
+        let (_, got) =
+            got.iter().find(|(other, got)| other == name && got.shape() == want.shape())?;
+        let floats = |tensor| Scalar::all(tensor).filter_map(Scalar::complex);
+        let pairs = floats(got).zip(floats(want)).filter(|(_, want)| want.is_finite());
+        let (mut error, mut largest) = (0f64, f64::MIN_POSITIVE);
+        for (got, want) in pairs {
+            error = error.max(if got.is_nan() { f64::INFINITY } else { (got - want).norm() });
+            largest = largest.max(want.norm());
+        }
+        Some(error / largest)
+    };
+    let is_float = |(_, want): &&(String, Tensor)| tolerance(want.dtype()) > 0.0;
+    want.iter().filter(is_float).filter_map(error).reduce(f64::max)
+}
+
 fn difference(got: &Tensor, want: &Tensor, slack: f64) -> Option<String> {
     if (got.dtype(), got.shape()) != (want.dtype(), want.shape()) {
         return Some(format!("got {got:?}, logged {want:?}"));

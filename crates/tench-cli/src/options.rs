@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use tench::{CompileMode, LoadOptions, Model, NodeFilter, Result, Signature, Tensor, TensorSpec};
+use tench::{
+    CompileMode, LoadOptions, Model, NodeFilter, Precision, Result, Signature, Tensor, TensorSpec,
+};
 use tench_tensor::{bail, ensure};
 use tench_values::files::{self, Target};
 
@@ -31,6 +33,10 @@ pub struct ModelOptions {
     #[arg(long, value_name = "MODE", default_value_t, display_order = 102)]
     compile: CompileMode,
 
+    /// How to store the weights of large matrix products: f32, bf16 or int8
+    #[arg(long, value_name = "TYPE", default_value_t, display_order = 103)]
+    pub precision: Precision,
+
     /// Run the nodes of any smaller cluster one by one
     #[arg(long, value_name = "NODES", default_value_t = 1, display_order = 105)]
     pub min_cluster_size: usize,
@@ -53,7 +59,7 @@ pub struct ModelOptions {
 
 impl ModelOptions {
     pub fn load_options(&self) -> LoadOptions {
-        let mut options = LoadOptions::new().compile_mode(self.compile);
+        let mut options = LoadOptions::new().compile_mode(self.compile).precision(self.precision);
         if !self.tags.is_empty() {
             options = options.tags(&self.tags);
         }

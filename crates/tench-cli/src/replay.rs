@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use tench::{Model, Result};
+use tench::{Model, Precision, Result};
 use tench_formats::{AtomicFile, LoggedCall, RecordReader, Request, io_error, write_record};
 use tench_tensor::{Tensor, ensure, error};
 
-use crate::compare::{WHOLE_MODEL_SLACK, differences};
+use crate::compare::{WHOLE_MODEL_SLACK, differences, largest_error};
 use crate::console::{self, counted, printable};
 use crate::options::{DEFAULT_SIGNATURE, ModelOptions, distinct};
 
@@ -51,7 +51,7 @@ impl Replay {
         let calls = records.map(|record| record.map(|record| LoggedCall::decode(&record)));
         let all_well = match &self.output {
             Some(path) => record_answers(&model, calls, path)?,
-            None => compare_answers(&model, calls)?,
+            None => compare_answers(&model, calls, self.model.precision)?,
         };
         Ok(if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
@@ -94,16 +94,20 @@ fn record_answers(model: &Model, calls: impl Calls, path: &Path) -> Result<bool>
     Ok(all_answered)
 }
 
-fn compare_answers(model: &Model, calls: impl Calls) -> Result<bool> {
+fn compare_answers(model: &Model, calls: impl Calls, precision: Precision) -> Result<bool> {
     let slack = if model.is_bare_graph() { 1.0 } else { WHOLE_MODEL_SLACK };
     let (mut matching, mut differing, mut failed, mut unlogged) = (0, 0, 0, 0);
-    let mut damage = None;
+    let (mut damage, mut worst) = (None, None);
     for (number, call) in
         calls.map_while(|call| call.map_err(|e| damage = Some(e)).ok()).enumerate()
     {
         let compared = call.and_then(|call| {
             let got = answer(model, call.request()?)?;
-            Ok(call.response()?.map(|want| differences(&got, &want, slack)))
+            let want = call.response()?;
+            if let Some(want) = want.as_ref().filter(|_| precision != Precision::Float32) {
+                worst = worst.into_iter().chain(largest_error(&got, want)).reduce(f64::max);
+            }
+            Ok(want.map(|want| differences(&got, &want, slack)))
         });
         match compared {
             Ok(None) => unlogged += 1,
@@ -133,7 +137,10 @@ fn compare_answers(model: &Model, calls: impl Calls) -> Result<bool> {
             if unlogged > 0 {
                 write!(out, ", {unlogged} answered with no logged response to compare")?;
             }
-            writeln!(out)
+            writeln!(out)?;
+            worst.map_or(Ok(()), |worst| {
+                writeln!(out, "largest error with {precision} weights: {worst:.1e} of an output's largest value")
+            })
         })?;
     }
     damage.map_or(Ok(differing + failed == 0), Err)

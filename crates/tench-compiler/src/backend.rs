@@ -69,7 +69,7 @@ impl Backend {
 
     /// Every option that shapes a program or its prepared weights. The disk cache's keys hold it.
     pub fn settings(&self) -> impl Hash + use<> {
-        (self.isa().name(), self.precision().name())
+        (self.isa().name(), self.precision())
     }
 
     pub fn kernels(&self) -> &KernelCache {
@@ -110,7 +110,8 @@ impl Backend {
         let program = tench_passes::optimize(program, &mut |pass, program| {
             dump.write(&format!("{pass}.ir"), program)
         })?;
-        let program = self.precision().apply(tench_passes::screen(program, LEAST_SCREENED)?)?;
+        let program = tench_passes::screen(program, LEAST_SCREENED)?;
+        let program = tench_passes::store_weights(program, self.precision())?;
         dump.write("stored.ir", &program);
         let own =
             place.map(|(store, key)| self.with_entry(ProgramEntry::new(store, key, &program)));

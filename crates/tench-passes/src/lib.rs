@@ -17,7 +17,7 @@ mod subsampling;
 use tench_ir::Program;
 use tench_tensor::Result;
 
-pub use precision::Precision;
+pub use precision::{Precision, store_weights};
 pub use screening::screen;
 
 use rules::{Rule, algebra, caches, index_maps, legalize, products, recurrent, weights};

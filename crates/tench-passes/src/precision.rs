@@ -1,8 +1,11 @@
 //! Stores the weights of matrix products in fewer bits. The back end widens a converted weight
 //! inside its kernel, so all the arithmetic stays `f32`.
 
+use std::fmt;
+use std::str::FromStr;
+
 use tench_ir::{BinaryOp, Dim, Expr, Node, Op, Program};
-use tench_tensor::{DType, Result};
+use tench_tensor::{DType, Error, Result, error};
 
 use crate::rebuild::rebuild;
 use crate::rewriter::Rewriter;
@@ -14,33 +17,50 @@ const LEAST_ELEMENTS: usize = 4096;
 /// The largest magnitude of a quantized weight.
 pub(crate) const LEVELS: f64 = 127.0;
 
+/// How the weights of large `f32` matrix products are stored. The arithmetic is `f32` in each case.
+///
+/// Fewer bits are faster where a call waits for its weights, and change the results. A precision
+/// displays and parses as `f32`, `bf16` or `int8`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Precision {
+    /// As they are.
     #[default]
     Float32,
+    /// Rounded to 8 significant bits.
     Bfloat16,
-    /// With a scale for each column.
+    /// Rounded to 255 even levels, which span the largest magnitude of each output column.
     Int8,
 }
 
-impl Precision {
-    pub fn name(self) -> &'static str {
-        match self {
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
             Precision::Float32 => "f32",
             Precision::Bfloat16 => "bf16",
             Precision::Int8 => "int8",
-        }
+        })
     }
+}
 
-    /// `program` is optimised. No other rule runs, since one would fold the scales back in.
-    pub fn apply(self, program: Program) -> Result<Program> {
-        let rules: &[&[Rule]] = match self {
-            Precision::Float32 => return Ok(program),
-            Precision::Bfloat16 => &[&[Rule { name: "bfloat16", apply: bfloat16 }]],
-            Precision::Int8 => &[&[Rule { name: "int8", apply: int8 }]],
-        };
-        Ok(rebuild(&program, rules)?.0)
+impl FromStr for Precision {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Precision> {
+        let all = [Precision::Float32, Precision::Bfloat16, Precision::Int8];
+        let known = all.into_iter().find(|known| known.to_string().eq_ignore_ascii_case(name));
+        known.ok_or_else(|| error!(InvalidArgument, "{name:?} is not f32, bf16 or int8"))
     }
+}
+
+/// `program` is optimised. No other rule runs, since one would fold the scales back in.
+pub fn store_weights(program: Program, precision: Precision) -> Result<Program> {
+    let rules: &[&[Rule]] = match precision {
+        Precision::Float32 => return Ok(program),
+        Precision::Bfloat16 => &[&[Rule { name: "bfloat16", apply: bfloat16 }]],
+        Precision::Int8 => &[&[Rule { name: "int8", apply: int8 }]],
+    };
+    Ok(rebuild(&program, rules)?.0)
 }
 
 /// The operands of an `f32` product whose right one is a large weight that is not narrow yet.

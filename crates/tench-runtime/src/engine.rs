@@ -9,6 +9,7 @@ use tench_compiler::{Backend, Executable, Isa};
 use tench_graph::FileAccess;
 use tench_ir::Program;
 use tench_ops::Resources;
+use tench_passes::Precision;
 use tench_tensor::Result;
 use tench_threads::Pool;
 
@@ -26,11 +27,16 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(isa: Isa, threads: usize, files: FileAccess) -> Result<Engine> {
+    pub(crate) fn new(
+        isa: Isa,
+        precision: Precision,
+        threads: usize,
+        files: FileAccess,
+    ) -> Result<Engine> {
         let pool = Arc::new(Pool::new(threads));
         Ok(Engine {
             resources: Resources::new(files),
-            backend: Backend::new(isa, pool.clone())?,
+            backend: Backend::with_precision(isa, pool.clone(), precision)?,
             pool,
             background: Arc::default(),
             compile_mode: OnceLock::new(),

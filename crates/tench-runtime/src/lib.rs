@@ -26,4 +26,5 @@ pub use shapes::{PartialType, check_annotations, infer_shapes};
 pub use shortcut::Shortcut;
 pub use startup::start;
 pub use tench_compiler::profile;
+pub use tench_passes::Precision;
 pub use trace::IrStage;

@@ -7,6 +7,7 @@ use tench_cache::Store;
 use tench_compiler::Isa;
 use tench_graph::{Body, Model, Node, PartialShape};
 use tench_ops::find_op;
+use tench_passes::Precision;
 use tench_tensor::{Result, Tensor};
 
 use crate::restore::restore_variables;
@@ -16,10 +17,11 @@ use crate::{Clustering, Engine, Plan};
 pub fn start(
     model: &Model,
     isa: Isa,
+    precision: Precision,
     threads: usize,
     store: Option<Arc<Store>>,
 ) -> Result<(Arc<Engine>, Vec<String>)> {
-    let engine = Arc::new(Engine::new(isa, threads, model.file_access()?)?);
+    let engine = Arc::new(Engine::new(isa, precision, threads, model.file_access()?)?);
     store.into_iter().for_each(|store| engine.backend.use_store(store));
     restore_variables(model, &engine)?;
     let mut notices = Vec::from_iter(model.notice.clone());

@@ -34,7 +34,7 @@ pub use options::{Isa, LoadOptions};
 pub use outputs::{Outputs, OutputsIntoIter};
 pub use signature::Signature;
 pub use spec::TensorSpec;
-pub use tench_runtime::{CompileMode, CompileStats, IrStage, NodeFilter};
+pub use tench_runtime::{CompileMode, CompileStats, IrStage, NodeFilter, Precision};
 pub use tench_tensor::{Code, Complex32, Complex64, DType, Error, Limit, Result, bf16, f16};
 pub use tench_threads::Interrupt;
 pub use tensor::{Element, Tensor};

@@ -11,7 +11,7 @@ use tench_runtime::{Clustering, Engine, Plan, check_annotations};
 use tench_tensor::bail;
 
 use crate::state::State;
-use crate::{Isa, LoadOptions, Outputs, Result, Signature, Tensor, TensorSpec, quoted};
+use crate::{Isa, LoadOptions, Outputs, Precision, Result, Signature, Tensor, TensorSpec, quoted};
 
 /// How many sets of fetches and feeds keep their compiled code.
 const CACHED_SUBGRAPHS: usize = 64;
@@ -72,12 +72,18 @@ impl Model {
     pub(crate) fn start(
         source: tench_graph::Model,
         isa: Isa,
+        precision: Precision,
         threads: usize,
         planning: Planning,
         store: Option<Store>,
     ) -> Result<Model> {
-        let (engine, notices) =
-            tench_runtime::start(&source, isa.into_internal(), threads, store.map(Arc::new))?;
+        let (engine, notices) = tench_runtime::start(
+            &source,
+            isa.into_internal(),
+            precision,
+            threads,
+            store.map(Arc::new),
+        )?;
         let loaded = Arc::new(Loaded { source, engine, planning });
         let names = loaded.source.signatures.keys();
         let signatures = names.map(|name| Signature::declared(&loaded, name)).collect();

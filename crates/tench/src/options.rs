@@ -10,7 +10,7 @@ use tench_threads::MAX_THREADS;
 
 use crate::cache::{DiskCache, StoredOutlines};
 use crate::model::Planning;
-use crate::{CompileMode, Description, Error, Model, NodeFilter, Result};
+use crate::{CompileMode, Description, Error, Model, NodeFilter, Precision, Result};
 
 /// A code path. It displays and parses as `portable`, `avx2` or `avx512`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,6 +74,7 @@ pub struct LoadOptions {
     tags: Vec<String>,
     isa: Option<Isa>,
     compile_mode: CompileMode,
+    precision: Precision,
     allowed_paths: Vec<PathBuf>,
     planning: Planning,
     /// `None` leaves it to the environment.
@@ -105,6 +106,11 @@ impl LoadOptions {
     /// What a call does when no compiled program fits it. By default, it waits for one.
     pub fn compile_mode(self, compile_mode: CompileMode) -> LoadOptions {
         LoadOptions { compile_mode, ..self }
+    }
+
+    /// How the weights of large matrix products are stored. By default, as they are.
+    pub fn precision(self, precision: Precision) -> LoadOptions {
+        LoadOptions { precision, ..self }
     }
 
     /// Runs the nodes of any smaller cluster one by one, unfused, unless they must compile.
@@ -196,7 +202,8 @@ impl LoadOptions {
             Some(isa) => bail!(FailedPrecondition, "this CPU cannot run the {isa} path"),
             None => Isa::from_internal(tench_compiler::Isa::from_env()?),
         };
-        let model = Model::start(source, isa, threads, self.planning.clone(), store)?;
+        let model =
+            Model::start(source, isa, self.precision, threads, self.planning.clone(), store)?;
         model.0.loaded.engine.set_compile_mode(self.compile_mode);
         Ok(model)
     }

@@ -130,3 +130,15 @@ fn what_an_output_filter_leaves_out_does_not_run() {
     assert_has(&outcome.stderr, &["call 1: INVALID_ARGUMENT", "'total' is asked for twice"]);
     assert_eq!(responses(&out), [Some(scalars(&[("amount", 5.0)])), None, total(1.0)]);
 }
+
+#[test]
+fn a_lower_precision_adds_the_largest_error() {
+    let scratch = Scratch::new();
+    let logged = |name| tench(&["replay", COUNTER, name, "--precision", "int8"]).stdout;
+    let (log_of_one, out) = (scratch.write("one", log(&[(add(1.0), None)])), scratch.path("out"));
+    tench(&["replay", COUNTER, &log_of_one, "--output", &out]);
+    let right = responses(&out)[0].as_ref().unwrap()[0].1.as_slice::<f32>().unwrap()[0];
+    let wrong = scratch.write("wrong", log(&[(add(1.0), total(right * 2.0))]));
+    assert_has(&logged(&wrong), &["1 differ", "largest error with int8 weights: 5.0e-1"]);
+    assert_has(&logged(&out), &["1 match", "largest error with int8 weights: 0.0e0"]);
+}

@@ -64,7 +64,8 @@ fn keys_that_are_overwritten_before_the_second_product() {
         let matrices = |shape: &[usize]| case.given(case.random(F32, shape), |_| false);
         let keys = matrices(&[2, 4, 6]).tanh();
         let weights = softmax(matrices(&[2, 3, 4]).matmul(keys));
-        let updated = keys.dynamic_update(matrices(&[2, 4, 2]), &[2], &[case.input(DType::I32, &[])]);
+        let updated =
+            keys.dynamic_update(matrices(&[2, 4, 2]), &[2], &[case.input(DType::I32, &[])]);
         vec![weights.matmul(updated.transpose(&[0, 2, 1]))]
     });
 }

@@ -1,7 +1,7 @@
 //! Products whose weights are stored in fewer bits.
 
 use tench_ir::{BinaryOp, Expr, Program, evaluate};
-use tench_passes::{Precision, optimize, screen};
+use tench_passes::{Precision, optimize, screen, store_weights};
 use tench_tensor::DType::{BF16, F32, I8, I32};
 use tench_tensor::Tensor;
 
@@ -46,11 +46,12 @@ fn a_lower_precision_costs_what_its_bits_say() {
                 [70, 7].map(|columns| x.matmul(matrix(case, [64, columns], is_turned))).to_vec()
             });
             let wanted = evaluate(&program, &inputs, &weights).unwrap();
-            let lowered = precision.apply(optimized(&program)).unwrap();
+            let lowered = store_weights(optimized(&program), precision).unwrap();
             for [backend, _] in BACKENDS.iter() {
                 let got = run(backend, &lowered, &inputs, &weights).unwrap();
                 let [large, small] = [0, 1].map(|result| {
-                    let [got, wanted] = [&got, &wanted].map(|all| all[result].as_slice::<f32>().unwrap());
+                    let [got, wanted] =
+                        [&got, &wanted].map(|all| all[result].as_slice::<f32>().unwrap());
                     got.iter().zip(wanted).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max)
                 });
                 assert!((1e-3..bound).contains(&large), "{precision:?} is off by {large}");
@@ -97,7 +98,8 @@ fn a_screened_argmax_is_that_of_the_plain_product() {
             let x = case.random(F32, &[case.pick(&[1, 3]), SHAPE[0]]);
             let scores = case.given(x, |axis| is_symbolic && axis == 0);
             let scores = scores.matmul(matrix(case, SHAPE, seed % 2 == 0));
-            let scores = if seed % 4 == 3 { scores + case.weight(F32, &SHAPE[1..]) } else { scores };
+            let scores =
+                if seed % 4 == 3 { scores + case.weight(F32, &SHAPE[1..]) } else { scores };
             vec![argmax(if case.pick(&[false, true]) { scores.expand(1) } else { scores })]
         });
         for (tensor, change) in [(&mut inputs[0], of_input), (&mut weights[0], of_weights)] {
@@ -107,7 +109,9 @@ fn a_screened_argmax_is_that_of_the_plain_product() {
         assert!(is_screened(&program), "seed {seed}:\n{}", optimized(&program));
         let screened = screen(optimized(&program), 0).unwrap();
         let many = [Tensor::from_bytes(F32, &[9, SHAPE[0]], &weights[0].bytes()[..216]).unwrap()];
-        for inputs in [&inputs[..], &many].into_iter().filter(|inputs| program.bind(inputs).is_some()) {
+        for inputs in
+            [&inputs[..], &many].into_iter().filter(|inputs| program.bind(inputs).is_some())
+        {
             for [_, backend] in BACKENDS.iter() {
                 let [plain, screened] =
                     [&program, &screened].map(|program| run(backend, program, inputs, &weights));

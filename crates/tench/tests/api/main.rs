@@ -17,6 +17,7 @@ mod irregular;
 mod lists;
 mod loading;
 mod must_compile;
+mod precision;
 mod resources;
 mod shapes;
 mod state;
