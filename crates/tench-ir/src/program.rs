@@ -66,6 +66,7 @@ impl Type {
     }
 
     /// Whether `tensor` has this type in the call with these bindings.
+    #[inline]
     pub fn describes(&self, tensor: &Tensor, bindings: &[i64]) -> bool {
         let sizes = tensor.shape().iter().map(|&size| size as i64);
         self.dtype == tensor.dtype() && self.dims.iter().map(|dim| dim.eval(bindings)).eq(sizes)

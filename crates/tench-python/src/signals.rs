@@ -12,20 +12,31 @@ use crate::failure::{Failure, Result};
 /// Looking for a signal needs the GIL, which a busy thread may keep for milliseconds.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
+/// How far this thread's call has come.
+#[derive(Clone, Copy)]
+enum Progress {
+    NotPython,
+    Starting,
+    /// It has polled once, as every call does, so short calls never read the clock.
+    Running,
+    LookedAt(Instant),
+}
+
 thread_local! {
     static SIGNALS: RefCell<Interrupt> = RefCell::new(Interrupt::when(look_for_signal));
-    /// `Some` on a thread that Python has called on, with when its call first looked, or last did.
-    static LAST_LOOK: Cell<Option<Option<Instant>>> = const { Cell::new(None) };
+    static PROGRESS: Cell<Progress> = const { Cell::new(Progress::NotPython) };
     static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
 }
 
 fn look_for_signal() -> tench::Result<()> {
-    let Some(last) = LAST_LOOK.get() else { return Ok(()) };
-    let now = Instant::now();
-    let is_due = last.is_some_and(|last| now - last >= LOOK_EVERY);
-    if is_due || last.is_none() {
-        LAST_LOOK.set(Some(Some(now)));
-    }
+    let (next, is_due) = match PROGRESS.get() {
+        Progress::NotPython => return Ok(()),
+        Progress::LookedAt(last) if last.elapsed() < LOOK_EVERY => return Ok(()),
+        Progress::Starting => (Progress::Running, false),
+        Progress::Running => (Progress::LookedAt(Instant::now()), false),
+        Progress::LookedAt(_) => (Progress::LookedAt(Instant::now()), true),
+    };
+    PROGRESS.set(next);
     if is_due && let Some(Err(raised)) = Python::try_attach(|py| py.check_signals()) {
         RAISED.set(Some(raised));
         return Err(error!(Cancelled, "a signal stopped the call"));
@@ -46,7 +57,7 @@ pub fn interruptibly<T: Send>(
     limit: Option<Duration>,
     call: impl FnOnce() -> tench::Result<T> + Send,
 ) -> Result<T> {
-    LAST_LOOK.set(Some(None));
+    PROGRESS.set(Progress::Starting);
     let signals = SIGNALS.with_borrow(Interrupt::clone);
     let outcome = py.detach(|| {
         signals.watch(|| match limit.and_then(|limit| Instant::now().checked_add(limit)) {

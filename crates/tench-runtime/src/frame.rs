@@ -1,5 +1,7 @@
 //! The values of one running call.
 
+use std::collections::VecDeque;
+
 use tench_tensor::{DType, Tensor};
 
 use crate::plan::Slot;
@@ -66,7 +68,8 @@ impl Frame {
 /// Dead tensors, which later segments overwrite instead of allocating.
 #[derive(Default)]
 pub(crate) struct Spares {
-    tensors: Vec<Tensor>,
+    /// Roughly the oldest first.
+    tensors: VecDeque<Tensor>,
     bytes: usize,
 }
 
@@ -81,15 +84,15 @@ impl Spares {
             return;
         }
         while self.tensors.len() >= MAX_SPARES || self.bytes + size > MAX_SPARE_BYTES {
-            self.bytes -= self.tensors.remove(0).bytes().len();
+            self.bytes -= self.tensors.pop_front().map_or(0, |old| old.bytes().len());
         }
         self.bytes += size;
-        self.tensors.push(tensor);
+        self.tensors.push_back(tensor);
     }
 
     pub fn take(&mut self, dtype: DType, count: usize) -> Option<Tensor> {
         let fits = |spare: &Tensor| spare.dtype() == dtype && spare.len() == count;
-        let spare = self.tensors.remove(self.tensors.iter().rposition(fits)?);
+        let spare = self.tensors.swap_remove_back(self.tensors.iter().rposition(fits)?)?;
         self.bytes -= spare.bytes().len();
         Some(spare)
     }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use memmap2::MmapMut;
 
-use crate::{Charge, Result, error};
+use crate::{Charge, Result, error, recycling};
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
@@ -42,7 +42,9 @@ impl Buffer {
         let out_of_memory = || error!(ResourceExhausted, "cannot allocate {len} bytes");
         let _charge = Charge::new(len.saturating_add(OVERHEAD))?;
         if len < MAP_FROM {
-            return Ok(Buffer::on_heap(len, _charge));
+            let mut buffer = Buffer::on_heap(len, _charge);
+            buffer.bytes_mut().expect("the buffer is our own").fill(0);
+            return Ok(buffer);
         }
         let size = mapping_size(len).ok_or_else(out_of_memory)?;
         let mapping = MmapMut::map_anon(size).map_err(|_| out_of_memory())?;
@@ -62,17 +64,21 @@ impl Buffer {
         buffer
     }
 
+    /// Its contents are arbitrary.
+    #[inline]
     fn on_heap(len: usize, _charge: Charge) -> Buffer {
-        let heap = vec![0; len + CACHE_LINE - 1];
+        let heap = recycling::take(len + CACHE_LINE - 1);
         let start = heap.as_ptr().align_offset(CACHE_LINE);
         Buffer { memory: Memory::Heap(heap), start, len, _charge }
     }
 
     /// A buffer whose contents are arbitrary, for a caller that writes all of it.
     pub fn for_overwrite(len: usize) -> Result<Buffer> {
+        if len < MAP_FROM {
+            return Ok(Buffer::on_heap(len, Charge::new(len + OVERHEAD)?));
+        }
         // Never waiting for the lock keeps this safe in a forked child.
-        if len >= MAP_FROM
-            && let Ok(mut spare) = SPARE.try_lock()
+        if let Ok(mut spare) = SPARE.try_lock()
             && let Some(at) = spare.iter().rposition(|m| Some(m.len()) == mapping_size(len))
         {
             let _charge = Charge::new(len + OVERHEAD)?;
@@ -88,10 +94,12 @@ impl Buffer {
         Buffer { memory: Memory::Foreign(bytes), start: 0, len, _charge: Charge::default() }
     }
 
+    #[inline]
     pub fn is_foreign(&self) -> bool {
         matches!(self.memory, Memory::Foreign(_))
     }
 
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         let all = match &self.memory {
             Memory::Heap(heap) => heap,
@@ -102,6 +110,7 @@ impl Buffer {
     }
 
     /// The bytes, unless they are foreign.
+    #[inline]
     pub fn bytes_mut(&mut self) -> Option<&mut [u8]> {
         let all = match &mut self.memory {
             Memory::Heap(heap) => heap,
@@ -124,16 +133,20 @@ fn start_in(mapping: &MmapMut, len: usize) -> usize {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Memory::Mapped(mapping) = std::mem::replace(&mut self.memory, Memory::Heap(vec![]))
-            && mapping.len() <= SPARE_BYTES
-            && let Ok(mut spare) = SPARE.try_lock()
-        {
-            spare.push(mapping);
-            while spare.len() > SPARE_COUNT
-                || spare.iter().map(|kept| kept.len()).sum::<usize>() > SPARE_BYTES
-            {
-                spare.remove(0);
-            }
+        match std::mem::replace(&mut self.memory, Memory::Heap(vec![])) {
+            Memory::Heap(block) => recycling::give_back(block),
+            Memory::Mapped(mapping) if mapping.len() <= SPARE_BYTES => keep_spare(mapping),
+            _ => {}
         }
+    }
+}
+
+fn keep_spare(mapping: MmapMut) {
+    let Ok(mut spare) = SPARE.try_lock() else { return };
+    spare.push(mapping);
+    while spare.len() > SPARE_COUNT
+        || spare.iter().map(|kept| kept.len()).sum::<usize>() > SPARE_BYTES
+    {
+        spare.remove(0);
     }
 }

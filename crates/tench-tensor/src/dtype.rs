@@ -38,6 +38,7 @@ macro_rules! dtypes {
             }
 
             /// Bytes per element, or 0 where elements are not plain bytes.
+            #[inline]
             pub const fn size(self) -> usize {
                 match self {
                     $(DType::$variant => 0 $(+ size_of::<$element>())?,)+
@@ -74,6 +75,7 @@ dtypes! {
 
 impl DType {
     /// Whether elements are plain bytes: every dtype but strings, resources and variants.
+    #[inline]
     pub fn is_plain(self) -> bool {
         self.size() != 0
     }
@@ -86,14 +88,17 @@ impl DType {
         matches!(self, DType::C64 | DType::C128)
     }
 
+    #[inline]
     pub fn is_signed_integer(self) -> bool {
         matches!(self, DType::I8 | DType::I16 | DType::I32 | DType::I64)
     }
 
+    #[inline]
     pub fn is_unsigned_integer(self) -> bool {
         matches!(self, DType::U8 | DType::U16 | DType::U32 | DType::U64)
     }
 
+    #[inline]
     pub fn is_integer(self) -> bool {
         self.is_signed_integer() || self.is_unsigned_integer()
     }

@@ -8,6 +8,7 @@ mod error;
 mod limit;
 mod machine;
 mod nested;
+mod recycling;
 mod shape;
 mod strings;
 mod tensor;

@@ -12,6 +12,7 @@ pub const MAX_RANK: usize = 254;
 const MOST_ADDRESSABLE: usize = usize::MAX >> if usize::BITS > 32 { 16 } else { 1 };
 
 /// The number of elements in `shape`, or an error if the shape is past the limits.
+#[inline]
 pub fn element_count(shape: &[usize]) -> Result<usize> {
     ensure!(shape.len() <= MAX_RANK, "rank {} is over the limit of {MAX_RANK}", shape.len());
     // Leaving zeros out keeps every stride in range too.

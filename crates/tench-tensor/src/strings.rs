@@ -31,10 +31,12 @@ impl Strings {
     }
 
     /// All the strings, end to end.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
     }

@@ -39,6 +39,7 @@ pub struct Tensor {
 }
 
 impl Tensor {
+    #[inline]
     fn plain(dtype: DType, shape: &[usize], buffer: Buffer) -> Tensor {
         let contents = Contents { buffer, version: AtomicU64::new(0) };
         Tensor { dtype, shape: Shape::from_slice(shape), storage: Storage::Plain(contents.into()) }
@@ -68,16 +69,27 @@ impl Tensor {
         Tensor::from_bytes(T::DTYPE, shape, bytemuck::cast_slice(values))
     }
 
+    /// A tensor whose elements are arbitrary until `write` has set all of them.
+    #[inline]
+    pub fn written<T: Element + bytemuck::Pod>(
+        shape: &[usize],
+        write: impl FnOnce(&mut [T]) -> Result<()>,
+    ) -> Result<Tensor> {
+        let mut buffer = Buffer::for_overwrite(plain_size(T::DTYPE, shape)?)?;
+        write(bytemuck::cast_slice_mut(buffer.bytes_mut().expect("the buffer is our own")))?;
+        Ok(Tensor::plain(T::DTYPE, shape, buffer))
+    }
+
     /// Copies little-endian elements, which need no alignment. Any nonzero byte is a true bool.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Tensor> {
         check_size(dtype, shape, bytes.len())?;
-        let mut tensor = Tensor::for_overwrite(dtype, shape)?;
-        let target = tensor.bytes_mut()?;
+        let mut buffer = Buffer::for_overwrite(bytes.len())?;
+        let target = buffer.bytes_mut().expect("the buffer is our own");
         target.copy_from_slice(bytes);
         if dtype == DType::Bool {
             target.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
-        Ok(tensor)
+        Ok(Tensor::plain(dtype, shape, buffer))
     }
 
     /// Shares another library's memory. It is copied only if misaligned, or if it holds bools.
@@ -115,28 +127,34 @@ impl Tensor {
         Ok(Tensor { dtype: DType::Variant, shape: Shape::from_slice(shape), storage })
     }
 
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
+    #[inline]
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
 
     /// The number of elements.
+    #[inline]
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
 
     /// The elements' bytes. Empty for strings and objects.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.storage {
             Storage::Plain(contents) => contents.buffer.bytes(),
@@ -145,6 +163,7 @@ impl Tensor {
     }
 
     /// The elements' bytes, if they can be written without a copy.
+    #[inline]
     pub fn unique_bytes_mut(&mut self) -> Option<&mut [u8]> {
         let Storage::Plain(contents) = &mut self.storage else { return None };
         let contents = Arc::get_mut(contents)?;
@@ -153,6 +172,7 @@ impl Tensor {
     }
 
     /// The elements' bytes, copied first if they are shared or foreign.
+    #[inline]
     pub fn bytes_mut(&mut self) -> Result<&mut [u8]> {
         if self.unique_bytes_mut().is_none() {
             *self = Tensor::from_bytes(self.dtype, &self.shape, self.bytes())?;
@@ -170,6 +190,7 @@ impl Tensor {
         Ok(bytemuck::checked::cast_slice_mut(self.bytes_mut()?))
     }
 
+    #[inline]
     pub fn strings(&self) -> Result<&Strings> {
         match &self.storage {
             Storage::Strings(strings) => Ok(&strings.0),
@@ -199,6 +220,7 @@ impl Tensor {
     }
 
     /// The element at a row-major position of an integer or bool tensor. A `uint64` wraps.
+    #[inline]
     pub fn integer_at(&self, index: usize) -> Option<i64> {
         fn read<T: bytemuck::Pod>(bytes: &[u8], index: usize) -> Option<T> {
             bytemuck::cast_slice(bytes).get(index).copied()
@@ -224,6 +246,7 @@ impl Tensor {
     }
 
     /// A tensor that may be kept: foreign memory, which its owner could change later, is copied.
+    #[inline]
     pub fn detached(self) -> Result<Tensor> {
         match &self.storage {
             Storage::Plain(contents) if contents.buffer.is_foreign() => {
@@ -243,12 +266,14 @@ impl Tensor {
         Some(contents.version.load(Ordering::Relaxed))
     }
 
+    #[inline]
     fn expect_dtype(&self, dtype: DType) -> Result<()> {
         ensure!(self.dtype == dtype, "expected a {dtype} tensor, got {}", self.dtype);
         Ok(())
     }
 }
 
+#[inline]
 fn plain_size(dtype: DType, shape: &[usize]) -> Result<usize> {
     ensure!(dtype.is_plain(), "a {dtype} tensor is not made of plain bytes");
     byte_size(dtype, shape)
