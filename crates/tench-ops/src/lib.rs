@@ -38,6 +38,7 @@ mod variables;
 
 pub use host::{Host, Kernel, Setup, Tensors};
 pub use host_work::HostWork;
+pub use irregular::{SegmentIds, bag_lookup, masked_rows};
 pub use lists::{DenseList, ListType};
 pub use lone_node::LoneNode;
 pub use lowering::{Lowered, Lowering, Outputs, Stop, Trace, Traced};

@@ -14,6 +14,9 @@ mod sequences;
 mod sets;
 mod sparse;
 
+pub use segments::{SegmentIds, bag_lookup};
+pub use selections::masked_rows;
+
 use crate::Op;
 
 pub(crate) const FAMILIES: &[&[Op]] = &[

@@ -16,6 +16,21 @@ pub(super) const OPS: &[Op] = &[
 
 fn find_true(cx: &mut Host) -> Result<Tensors> {
     let [x] = cx.inputs()?;
+    cx.outputs([true_places(x)?])
+}
+
+/// The kernel for `Gather(x, Reshape(Where(mask), [-1]))`, which mostly keeps every row.
+pub fn masked_rows(cx: &mut Host) -> Result<Tensors> {
+    let [x, mask] = cx.inputs()?;
+    let rows = row_count("the data", &x)?;
+    if mask.dtype() == DType::Bool && mask.shape() == [rows] && !mask.bytes().contains(&0) {
+        return cx.outputs([x]);
+    }
+    let picks = indices_below("indices", true_places(mask)?.as_slice()?, rows)?;
+    cx.outputs([take_rows(&x, &picks)?])
+}
+
+fn true_places(x: Tensor) -> Result<Tensor> {
     row_count("the condition", &x)?;
     let flags = match x.dtype() {
         DType::Bool => x,
@@ -26,7 +41,7 @@ fn find_true(cx: &mut Host) -> Result<Tensors> {
     for (position, _) in flags.bytes().iter().enumerate().filter(|&(_, &flag)| flag != 0) {
         push_index(&mut indices, position, flags.shape());
     }
-    cx.outputs([Tensor::from_slice(&[count, flags.rank()], &indices)?])
+    Tensor::from_slice(&[count, flags.rank()], &indices)
 }
 
 fn unique(cx: &Host, with_counts: bool) -> Result<Tensors> {

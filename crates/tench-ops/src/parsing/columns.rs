@@ -112,6 +112,7 @@ impl Column<'_> {
     }
 
     /// Appends the values of an encoded `Feature`, and counts them.
+    #[inline]
     pub fn read(&self, row: usize, feature: &[u8], values: &mut Values) -> Result<usize> {
         if feature.is_empty() {
             return Ok(0);

@@ -21,10 +21,12 @@ impl Values {
         }
     }
 
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         match self.dtype.size() {
             0 => self.strings.len(),

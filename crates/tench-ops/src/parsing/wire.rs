@@ -27,8 +27,24 @@ fn varint(bytes: &mut &[u8]) -> Option<u64> {
 }
 
 /// Takes one field, with its number, off the front.
-#[inline]
+#[inline(always)]
 fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, Payload<'a>)> {
+    // Nearly every field has bytes, a small number and a short length.
+    if let &[tag @ ..0x80, length @ ..0x80, ref rest @ ..] = *bytes
+        && tag & 7 == 2
+    {
+        let payload;
+        (payload, *bytes) = rest.split_at_checked(length.into())?;
+        return Some((u64::from(tag >> 3), Payload::Bytes(payload)));
+    }
+    let (found, rest) = any_field(bytes)?;
+    *bytes = rest;
+    Some(found)
+}
+
+/// The first field with its number, and the bytes after it.
+fn any_field(mut rest: &[u8]) -> Option<((u64, Payload<'_>), &[u8])> {
+    let bytes = &mut rest;
     let tag = varint(bytes)?;
     let payload = match tag & 7 {
         0 => Payload::Varint(varint(bytes)?),
@@ -40,7 +56,7 @@ fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, Payload<'a>)> {
         5 => Payload::Fixed32(bytes.split_off(..4)?),
         _ => return None,
     };
-    Some((tag >> 3, payload))
+    Some(((tag >> 3, payload), rest))
 }
 
 /// Visits each item of a message whose only field is a repeated one.

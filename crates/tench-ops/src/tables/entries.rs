@@ -100,6 +100,7 @@ pub(super) fn found_or<'a>(
 }
 
 /// The bytes of a number or of a string.
+#[inline]
 pub(super) fn element(tensor: &Tensor, index: usize) -> &[u8] {
     let size = tensor.dtype().size();
     match tensor.dtype() {
@@ -118,7 +119,12 @@ pub(super) fn assemble<'a>(
     }
     let mut tensor = Tensor::for_overwrite(dtype, shape)?;
     for (target, source) in tensor.bytes_mut()?.chunks_exact_mut(dtype.size()).zip(elements) {
-        target.copy_from_slice(source);
+        // Constant sizes turn the copies into plain moves.
+        match target.len() {
+            4 => target[..4].copy_from_slice(&source[..4]),
+            8 => target[..8].copy_from_slice(&source[..8]),
+            _ => target.copy_from_slice(source),
+        }
     }
     Ok(tensor)
 }

@@ -9,6 +9,7 @@ mod derive;
 mod explanation;
 mod gates;
 mod liveness;
+mod lookups;
 mod objections;
 mod schedule;
 mod translate;

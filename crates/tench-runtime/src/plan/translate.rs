@@ -11,7 +11,7 @@ use tench_tensor::{Code, Error, Result, Tensor, bail, ensure, error};
 
 use super::compilability::{Scope, is_string, refuse};
 use super::gates::Gates;
-use super::{Action, Block, Home, Loop, Slot, Step, Written, objections};
+use super::{Action, Block, Home, Loop, Slot, Step, Written, lookups, objections};
 use crate::control::{chosen_branch, missing_output};
 use crate::site::Site;
 
@@ -86,6 +86,7 @@ pub(super) fn translate(
     let args = Vec::from_iter(body.args().iter().map(|_| translator.slot(Home::Frame)));
     let mut root = translator.block(body, &args, |_| true)?;
     let Translator { homes, written, mut missing, .. } = translator;
+    lookups::shorten(&mut root, &homes, &written);
     objections::raise(&mut root, &homes);
     missing.refusal = refuse(&mut root);
     Ok(Translation { root, homes, written, missing })

@@ -67,3 +67,47 @@ fn a_string_variable_can_be_scattered_into_and_gathered_from() {
     assert_fails(set(2, "lost"), Code::InvalidArgument, &["node 'update'", "[0, 2)"]);
     assert_eq!(set(1, "d"), Ok(words(&["d", "c"])));
 }
+
+/// What `tf.nn.safe_embedding_lookup_sparse` makes, up to the bags.
+#[test]
+fn a_sparse_embedding_lookup_runs_as_a_few_host_steps() {
+    let graph = "
+        indices = feed i64
+        ids = feed i64
+        shape = i64[2] 3 4
+        table = f32[3,2] 1 2 10 20 100 200
+        zero = i64[] 0
+        axis = i32[] 0
+        flat = i32[1] -1
+        valid = GreaterEqual ids zero
+        places = Where valid
+        picks = Reshape places flat
+        kept_indices = GatherV2 indices picks axis
+        kept_ids = GatherV2 ids picks axis
+        filled = SparseFillEmptyRows kept_indices kept_ids shape zero
+        begin = i32[2] 0 0
+        end = i32[2] 0 1
+        steps = i32[2] 1 1
+        rows = StridedSlice filled begin end steps begin_mask=1 end_mask=1 shrink_axis_mask=2
+        narrow = Cast rows SrcT=DT_INT64 DstT=DT_INT32
+        distinct = Unique filled:1
+        found = GatherV2 table distinct axis
+        mean = SparseSegmentMean found distinct:1 rows
+        sum = SparseSegmentSum found distinct:1 narrow";
+    for model in graphs(graph) {
+        let feeds = |ids: [i64; 4]| {
+            let indices = Tensor::new(&[4, 2], &[0i64, 0, 0, 1, 2, 0, 2, 1]).unwrap();
+            [("indices", indices), ("ids", Tensor::new(&[4], &ids).unwrap())]
+        };
+        let run = |name, ids| fetch(&model, name, &feeds(ids));
+        assert_eq!(floats(run("mean", [1, 2, 1, 1])), [55.0, 110.0, 1.0, 2.0, 10.0, 20.0]);
+        assert_eq!(floats(run("mean", [-1, 2, -5, -1])), [100.0, 200.0, 1.0, 2.0, 1.0, 2.0]);
+        assert_fails(run("mean", [0, 3, 0, 0]), Code::InvalidArgument, &["3 is not in [0, 3)"]);
+        assert_eq!(model.compilations(), 1, "only the comparison is compiled");
+        assert_eq!(floats(run("sum", [1, 2, 1, 1])), [110.0, 220.0, 1.0, 2.0, 20.0, 40.0]);
+        // A link that something else reads is still computed.
+        let both = model.run(&["mean", "found"], feeds([2, 2, 2, 1])).unwrap();
+        assert_eq!(floats(Ok(both[0].clone())), [100.0, 200.0, 1.0, 2.0, 55.0, 110.0]);
+        assert_eq!(floats(Ok(both[1].clone())), [100.0, 200.0, 1.0, 2.0, 10.0, 20.0]);
+    }
+}

@@ -26,37 +26,31 @@ fn ragged(cx: &mut Host) -> Result<Tensors> {
 fn fill(indices: &Tensor, values: &Tensor, count: usize, default: &Tensor) -> Result<Tensors> {
     expect_shape("default_value", default, &[])?;
     let (rank, flat) = (row_width(indices), indices.as_slice::<i64>()?);
-    let rows = Vec::from_iter(flat.iter().step_by(rank).copied());
-    let (starts, order) = order_by_group(&indices_below("indices", &rows, count)?, count)?;
-    let was_empty = Vec::from_iter(starts.windows(2).map(|row| row[0] == row[1]));
-    let added = was_empty.iter().filter(|&&empty| empty).count();
-    let (indices, values, places) = if added == 0 && rows.is_sorted() {
-        (indices.clone(), values.clone(), order)
-    } else {
-        let (mut picks, mut places) = (reserved(order.len() + added)?, vec![0; order.len()]);
-        let mut filled = reserved((order.len() + added).saturating_mul(rank))?;
-        for row in 0..count {
-            if was_empty[row] {
-                picks.push(NONE);
-                filled.push(row as i64);
-                filled.resize(picks.len() * rank, 0);
-            }
-            for &entry in &order[starts[row]..starts[row + 1]] {
-                places[entry] = picks.len();
-                picks.push(entry);
-                filled.extend_from_slice(&flat[entry * rank..][..rank]);
+    // Each row's number of entries, and then where its next entry goes.
+    let mut next = repeated(0usize, count)?;
+    for (entry, old) in flat.chunks_exact(rank).enumerate() {
+        next[index("indices", entry, old[0], count)?] += 1;
+    }
+    let was_empty = Vec::from_iter(next.iter().map(|&entries| entries == 0));
+    let mut total = 0;
+    next.iter_mut().for_each(|entries| total += std::mem::replace(entries, total).max(1));
+    let (mut picks, mut places) = (repeated(NONE, total)?, vec![0i64; values.len()]);
+    let filled = Tensor::written(&with_rows(&[total], indices), |filled: &mut [i64]| {
+        // Every row starts with a default entry, which its own first one replaces.
+        filled.fill(0);
+        (0..).zip(&next).for_each(|(row, start)| filled[start * rank] = row);
+        for (entry, old) in flat.chunks_exact(rank).enumerate() {
+            let place = next[old[0] as usize];
+            (next[old[0] as usize], picks[place], places[entry]) = (place + 1, entry, place as i64);
+            match (&mut filled[place * rank..][..rank], old) {
+                ([row, column], &[i, j]) => (*row, *column) = (i, j),
+                (new, _) => new.copy_from_slice(old),
             }
         }
-        let shape = [picks.len()];
-        let indices = Tensor::from_slice(&with_rows(&shape, indices), &filled)?;
-        (indices, take_or(values, default, picks, &shape)?, places)
-    };
-    Ok(Tensors::from_iter([
-        indices,
-        values,
-        vector(&was_empty)?,
-        index_vector(DType::I64, &places)?,
-    ]))
+        Ok(())
+    })?;
+    let values = take_or(values, default, picks, &[total])?;
+    Ok(Tensors::from_vec(vec![filled, values, vector(&was_empty)?, vector(&places)?]))
 }
 
 fn gradient(cx: &mut Host) -> Result<Tensors> {

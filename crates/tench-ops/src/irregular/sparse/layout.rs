@@ -48,7 +48,11 @@ fn reshape(cx: &mut Host) -> Result<Tensors> {
     let [indices, old, asked] = cx.inputs()?;
     let entries = Indices::new(&indices)?;
     expect_shape("the dense shape", &old, &[entries.rank])?;
-    let old = shape_of("the dense shape", &ints("the dense shape", &old)?)?;
+    let (is_same, old) =
+        (old == asked, shape_of("the dense shape", &ints("the dense shape", &old)?)?);
+    if is_same && asked.dtype() == DType::I64 {
+        return cx.outputs([indices.clone(), asked]);
+    }
     let (total, asked) = (element_count(&old)?, int_vector("the new shape", &asked)?);
     let mut sizes = asked.to_vec();
     if let Some(unknown) = sizes.iter().position(|&size| size == -1) {
