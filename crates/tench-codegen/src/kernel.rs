@@ -23,6 +23,7 @@ pub(crate) enum Spec {
     Rows(Arc<Formula>),
     ShortRows(Arc<Formula>),
     Gemm(GemmSpec),
+    ListedRow(GemmSpec),
     Outer(OuterSpec),
     Window(WindowSpec),
     WinogradInput(WinogradInputSpec),
@@ -122,6 +123,11 @@ impl KernelCache {
     /// than the accumulator.
     pub fn gemm(&self, spec: GemmSpec) -> Result<Kernel<GemmArgs>> {
         self.get(Spec::Gemm(spec))
+    }
+
+    /// For a spec of one row. It exists as generated code only, and needs no scratch.
+    pub fn listed_row(&self, spec: GemmSpec) -> Result<Kernel<ListedArgs>> {
+        self.get(Spec::ListedRow(spec))
     }
 
     pub fn outer(&self, spec: OuterSpec) -> Result<Kernel<OuterArgs>> {

@@ -22,6 +22,6 @@ pub use generate::{is_native, winograd_filter_matrix};
 pub use isa::Isa;
 pub use kernel::{Kernel, KernelCache};
 pub use spec::{
-    Cursor, GemmArgs, GemmSpec, OuterArgs, OuterSpec, RowArgs, Sweep, Taps, WindowArgs, WindowLine,
-    WindowSpec, WinogradArgs, WinogradInputSpec, WinogradOutputSpec,
+    Cursor, GemmArgs, GemmSpec, ListedArgs, OuterArgs, OuterSpec, RowArgs, Sweep, Taps, WindowArgs,
+    WindowLine, WindowSpec, WinogradArgs, WinogradInputSpec, WinogradOutputSpec,
 };

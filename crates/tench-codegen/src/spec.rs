@@ -87,6 +87,19 @@ pub struct GemmArgs {
     pub scratch: *mut u8,
 }
 
+/// For a product of one row of `A`, of which only some elements are listed.
+#[repr(C)]
+pub struct ListedArgs {
+    pub count: usize,
+    pub values: *const u8,
+    /// For each value, the offset in a panel of the row that it meets, which is below 2^31. The
+    /// `u32` after the last is read too.
+    pub offsets: *const u32,
+    pub b: *const u8,
+    pub panel_stride: usize,
+    pub operands: *const Cursor,
+}
+
 /// Adds to a tile of `f32` totals, for each pixel, the outer product of some elements around that
 /// pixel of `A` and the first columns of that pixel of `B`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -26,7 +26,7 @@ pub enum Kind {
     ColumnSum,
     /// A product or a window with its epilogue, which sees operands as this `[batch.., rows, columns]`.
     Anchored { domain: Vec<Dim> },
-    /// One node with a step of its own.
+    /// One node with a step of its own. A concatenation may have gathers behind it.
     Single,
 }
 
@@ -93,6 +93,7 @@ pub fn fuse(sources: &Sources, isa: Isa) -> Fusion {
     let mut fuser = Fuser { sources, isa, fusion, sole_users, is_in_memory };
     fuser.block(&sources.program.root);
     let mut fusion = fuser.fusion;
+    absorb_gathers(sources, &mut fusion);
     for (number, group) in fusion.groups.iter().enumerate() {
         for &arg in group.members.iter().flat_map(|&member| &sources.program[member].args) {
             if fusion.group_of[sources[arg].base.index()] != Some(number) {
@@ -102,6 +103,33 @@ pub fn fuse(sources: &Sources, isa: Isa) -> Fusion {
         }
     }
     fusion
+}
+
+/// Moves each gather that is just one part of a concatenation into that one's group, behind it.
+/// Only the blocks' results may have a `last_reader` yet.
+fn absorb_gathers(sources: &Sources, fusion: &mut Fusion) {
+    let program = sources.program;
+    let members = Vec::from_iter(fusion.groups.iter().flat_map(|group| &group.members).copied());
+    let mut readers = vec![0u32; program.nodes.len()];
+    for &arg in members.iter().flat_map(|&member| &program[member].args) {
+        readers[sources[arg].base.index()] += 1;
+    }
+    for whole in members.into_iter().filter(|&at| matches!(program[at].op, Op::Concat { .. })) {
+        for &arg in &program[whole].args {
+            let (part, group_of) = (sources[arg].base, &mut fusion.group_of);
+            if let (Some(from), Some(into)) = (group_of[part.index()], group_of[whole.index()])
+                && matches!(program[part].op, Op::Gather { .. })
+                && sources.is_whole(arg)
+                && readers[part.index()] == 1
+                && fusion.last_reader[part.index()].is_none()
+                && fusion.groups[from].block == fusion.groups[into].block
+            {
+                group_of[part.index()] = Some(into);
+                fusion.groups[from].members.clear();
+                fusion.groups[into].members.push(part);
+            }
+        }
+    }
 }
 
 /// A node that a formula can compute.

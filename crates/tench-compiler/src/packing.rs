@@ -13,6 +13,8 @@ pub enum Packing {
     Winograd { side: usize },
     /// A vector, this many times over.
     Repeated { times: usize },
+    /// Just a bool: whether all of its `f32`s are finite.
+    AllFinite,
 }
 
 impl Packing {
@@ -27,6 +29,10 @@ impl Packing {
                 _ => panels::<f32>(&value, row_axes, width),
             },
             Packing::Winograd { side } => winograd(&value, side, width),
+            Packing::AllFinite => {
+                let all = value.as_slice::<f32>()?.iter().fold(true, |all, x| all & x.is_finite());
+                Ok(Tensor::scalar(all))
+            }
             Packing::Repeated { times } => Tensor::from_bytes(
                 value.dtype(),
                 &[times, value.len()],

@@ -8,8 +8,8 @@ use super::access::{Rows, Span, Tail};
 use super::epilogue::finish;
 use super::lanes::{Lanes, MOST_VECTORS};
 use super::terms::lane_of;
-use crate::lir::{Address, Cache, Function, Inst, Lane, Reg, Vector, VectorOp, Word};
-use crate::spec::{GemmArgs, GemmSpec, Sweep};
+use crate::lir::{Address, Cache, Function, Inst, Lane, Reg, Vector, VectorOp, Word, WordOp};
+use crate::spec::{GemmArgs, GemmSpec, ListedArgs, Sweep};
 
 const CACHE_LINE: usize = 64;
 
@@ -96,6 +96,26 @@ pub fn generate(f: &Function, spec: &GemmSpec) {
             f.add(a, a_stride);
         }
     });
+}
+
+pub fn generate_listed(f: &Function, spec: &GemmSpec) {
+    let b = f.argument(offset_of!(ListedArgs, b));
+    let panel_stride = f.argument(offset_of!(ListedArgs, panel_stride));
+    let offsets = f.argument(offset_of!(ListedArgs, offsets));
+    let values = Strided::new(f, f.argument(offset_of!(ListedArgs, values)), panel_stride, 1);
+    let table = f.argument(offset_of!(ListedArgs, operands));
+    let vectors = spec.columns.div_ceil(f.isa.lanes(spec.dtype));
+    let sums = starting_sums(f, 1, vectors, None);
+    f.count_down(f.argument(offset_of!(ListedArgs, count)), 1, || {
+        let row = f.load_word(offsets.at(0));
+        f.update(WordOp::And, row, i32::MAX as usize);
+        f.add(row, b);
+        let panels = Strided::new(f, row, panel_stride, vectors.div_ceil(f.isa.panel_vectors()));
+        multiply(f, spec, &values, &panels, 0, &sums);
+        values.advance(f, spec.dtype.size());
+        f.add(offsets, size_of::<u32>());
+    });
+    finish_tile(f, spec, &Rows::load(f, table.at(0), &spec.epilogue.operands), &sums);
 }
 
 /// Zeros, or the next tile's worth of partial sums.

@@ -28,6 +28,7 @@ pub(crate) fn function(spec: &Spec, isa: Isa) -> (Function, usize) {
         Spec::Rows(formula) => scratch_per_column = rows::generate(&f, formula, false),
         Spec::ShortRows(formula) => scratch_per_column = rows::generate(&f, formula, true),
         Spec::Gemm(spec) => gemm::generate(&f, spec),
+        Spec::ListedRow(spec) => gemm::generate_listed(&f, spec),
         Spec::Outer(spec) => outer::generate(&f, spec),
         Spec::Window(spec) => window::generate(&f, spec),
         Spec::WinogradInput(spec) => winograd::generate_input(&f, spec),

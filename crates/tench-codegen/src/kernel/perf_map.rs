@@ -44,7 +44,7 @@ fn append(process: u32, path: &str, line: &str) -> io::Result<()> {
 fn name(spec: &Spec) -> String {
     match spec {
         Spec::Rows(formula) | Spec::ShortRows(formula) => with_ops("rows".into(), formula),
-        Spec::Gemm(gemm) => {
+        Spec::Gemm(gemm) | Spec::ListedRow(gemm) => {
             let dtype = gemm.stored.short_name();
             with_ops(format!("gemm_{dtype}_{}x{}", gemm.rows, gemm.columns), &gemm.epilogue)
         }

@@ -27,6 +27,7 @@ impl Kernel {
             Spec::Gemm(spec) => Kernel::Gemm(spec.clone(), Interpreter::new(&spec.epilogue)?),
             Spec::Outer(spec) => Kernel::Outer(spec.clone()),
             Spec::Window(spec) => Kernel::Window(spec.clone(), Interpreter::new(&spec.epilogue)?),
+            Spec::ListedRow(_) => bail!(Unimplemented, "a listed row on the portable path"),
             Spec::WinogradInput(_) | Spec::WinogradOutput(_) => {
                 bail!(Unimplemented, "Winograd convolution on the portable path")
             }

@@ -23,7 +23,7 @@ pub enum Anchor {
 impl Scheduler<'_> {
     pub(super) fn anchored(&mut self, group: &Group, domain: &[Dim]) -> Result<()> {
         match self.anchor(group, domain)? {
-            Anchor::Product(step) => self.push(step),
+            Anchor::Product(step) => self.push_product(&self.program[group.members[0]], step),
             Anchor::Sliding(step) => self.push(step),
             Anchor::Winograd(step) => self.push(*step),
         }

@@ -1,6 +1,7 @@
 //! Turns fused groups into steps, and gives each value that leaves its registers a buffer.
 
 mod anchors;
+mod assembly;
 mod attention;
 mod chains;
 mod control;
@@ -8,6 +9,7 @@ mod in_place;
 mod loops;
 mod signals;
 mod singles;
+mod sparse_rows;
 
 use std::sync::Arc;
 

@@ -6,7 +6,7 @@ use tench_tensor::{DType, Result, bail};
 use super::Scheduler;
 use crate::layout::Layout;
 use crate::memory::{Home, View};
-use crate::steps::{Locate, Routine, RoutineCall};
+use crate::steps::{Locate, RangeCheck, Routine, RoutineCall};
 
 impl Scheduler<'_> {
     pub(super) fn single(&mut self, value: Value, group: usize) -> Result<()> {
@@ -32,7 +32,8 @@ impl Scheduler<'_> {
                 let to = View { dtype: from.dtype, ..to.with(Layout::dense(&from.layout.dims)) };
                 self.copy(from, to);
             }
-            Op::Concat { axis } => self.concat(value, *axis),
+            Op::Concat { axis } => self.concat(value, *axis, group)?,
+            &Op::Gather { axis, .. } if self.try_gather(value, axis) => {}
             Op::Pad { before, steps } => {
                 let (from, filler, to) =
                     (self.read(args[0]), self.read(args[1]), self.write(value));
@@ -58,7 +59,8 @@ impl Scheduler<'_> {
                 self.routine(Routine::Check(*code, message.clone()), args, None)
             }
             Op::CheckRange { name, limit } => {
-                self.routine(Routine::CheckRange(name.clone(), limit.clone()), args, None);
+                let indices = self.read_contiguous(args[0]);
+                self.push(RangeCheck { name: name.clone(), indices, limit: limit.clone() });
             }
             op => {
                 let routine = match *op {
@@ -78,18 +80,6 @@ impl Scheduler<'_> {
     fn routine(&mut self, routine: Routine, args: &[Value], output: Option<View>) {
         let inputs = args.iter().map(|&arg| self.read_contiguous(arg)).collect();
         self.push(RoutineCall { routine, inputs, output });
-    }
-
-    fn concat(&mut self, value: Value, axis: usize) {
-        let whole = self.write(value);
-        let rank = whole.layout.dims.len();
-        let mut starts = vec![Dim::ZERO; rank];
-        for &arg in &self.program[value].args {
-            let part = self.read(arg);
-            let place = whole.layout.slice(&starts, &vec![1; rank], &part.layout.dims);
-            starts[axis] = &starts[axis] + &part.layout.dims[axis];
-            self.copy(part, whole.with(place));
-        }
     }
 
     fn pad(&mut self, from: View, filler: View, to: View, before: &[Dim], steps: &[usize]) {

@@ -1,5 +1,6 @@
 //! Steps, whose sizes are symbolic, and the tasks that they become once sizes are known.
 
+mod assembly;
 mod attention;
 mod control;
 mod copy;
@@ -9,11 +10,14 @@ mod fourier;
 mod left;
 mod map;
 mod multiplier;
+mod nonzeros;
 mod patches;
 mod product;
+mod range_check;
 mod routines;
 mod slider;
 mod sliding;
+mod sparse_row;
 mod staged;
 mod winograd;
 
@@ -27,6 +31,7 @@ use tench_codegen::KernelCache;
 use tench_ir::Dim;
 use tench_tensor::{DType, Result, Shape, element_count};
 
+pub use assembly::{Assembly, Part};
 pub use attention::{Attention, Stage};
 pub use control::{Case, Locate, SideBySide, While};
 pub use copy::Copy;
@@ -37,8 +42,10 @@ pub use left::Left;
 pub use map::{Fold, Map};
 pub use patches::Image;
 pub use product::{Product, Right, SMALL_RIGHT_BYTES};
+pub use range_check::RangeCheck;
 pub use routines::{Routine, RoutineCall};
 pub use sliding::{LineTotals, Sliding};
+pub use sparse_row::SparseRow;
 pub use staged::Staged;
 pub use winograd::Winograd;
 

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tench_ir::{BinaryOp, Dim};
-use tench_tensor::{Code, DType, Error, Result, Shape, bail, error};
+use tench_ir::BinaryOp;
+use tench_tensor::{Code, DType, Error, Result, Shape, error};
 
 use super::{Binder, Place, Step, Task};
 use crate::frame::{Frame, with_scratch};
@@ -31,7 +31,6 @@ pub enum Routine {
         largest: bool,
     },
     Check(Code, Arc<str>),
-    CheckRange(Arc<str>, Dim),
 }
 
 /// All the views are contiguous.
@@ -69,10 +68,9 @@ impl Step for RoutineCall {
         if output.as_ref().is_some_and(|output| output.bytes == 0) {
             return Ok(None);
         }
-        let mut routine = self.routine.clone();
+        let routine = self.routine.clone();
         let mut scratch_bytes = 0;
-        match &mut routine {
-            Routine::CheckRange(_, limit) => *limit = limit.eval(binder.bindings).into(),
+        match routine {
             Routine::TopK { .. } => {
                 scratch_bytes = size_of::<u128>() * inputs[0].shape.last().unwrap_or(&1)
             }
@@ -149,15 +147,6 @@ impl Routine {
             (Routine::Check(code, message), _) if inputs[0].bytes.contains(&0) => {
                 return Err(Error::new(*code, &**message));
             }
-            (Routine::CheckRange(name, limit), _) => {
-                let limit = limit.as_const().expect("binding fixed it");
-                with_indices!(inputs[0], |indices| check_range(
-                    name,
-                    limit,
-                    indices,
-                    inputs[0].shape
-                ))?;
-            }
             (&Routine::Iota { axis }, Some(out)) => iota(axis, out),
             (&Routine::Gather { axis, batch_axes }, Some(out)) => {
                 with_indices!(inputs[1], |indices| gather(
@@ -191,25 +180,6 @@ impl Routine {
         }
         Ok(())
     }
-}
-
-fn check_range<I: Copy + Into<i64>>(
-    name: &str,
-    limit: i64,
-    indices: &[I],
-    shape: &[usize],
-) -> Result<()> {
-    let Some(mut flat) = indices.iter().position(|&index| !(0..limit).contains(&index.into()))
-    else {
-        return Ok(());
-    };
-    let value: i64 = indices[flat].into();
-    let mut position = vec![0; shape.len()];
-    for (at, size) in position.iter_mut().zip(shape).rev() {
-        (*at, flat) = (flat % size, flat / size);
-    }
-    let position = if shape.is_empty() { String::new() } else { format!("{position:?}") };
-    bail!(InvalidArgument, "{name}{position} = {value} is not in [0, {limit})")
 }
 
 fn iota(axis: usize, out: Output) {

@@ -1,5 +1,6 @@
 //! Compiled programs against the reference evaluator, on every path that this CPU has.
 
+mod assembly;
 mod elementwise;
 mod harness;
 mod in_place;
@@ -8,3 +9,4 @@ mod products;
 mod random;
 mod reductions;
 mod signals;
+mod sparse_rows;

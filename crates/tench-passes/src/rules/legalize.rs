@@ -24,6 +24,9 @@ const MAX_SEPARATE_GROUPS: usize = 64;
 /// With more taps than this along an axis, one gather replaces a slice for each.
 const MAX_SEPARATE_TAPS: usize = 16;
 
+/// With less depth, adding up a vector's lanes costs more than the product.
+const LEAST_SUMMED_DEPTH: usize = 32;
+
 fn has_kernels(dtype: DType) -> bool {
     matches!(dtype, DType::F32 | DType::F64)
 }
@@ -40,10 +43,15 @@ fn accumulate_in_f32<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Ex
     Some(wide.convert(node.ty.dtype))
 }
 
-/// An integer or complex product is a sum of element-wise products.
+/// An integer or complex product is a sum of element-wise products. So is one with a single
+/// column, of which the product kernel would fill one lane. This changes rounding.
 fn dot_by_reduction<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
-    require(matches!(node.op, Op::Dot) && !has_kernels(node.ty.dtype))?;
-    let rank = node.ty.rank();
+    require(matches!(node.op, Op::Dot))?;
+    let (rank, left) = (node.ty.rank(), root.arg(0));
+    let is_narrow = node.ty.dims[rank - 1].is(1)
+        && left.dim(rank - 1).as_usize() >= Some(LEAST_SUMMED_DEPTH)
+        && !matches!(left.node().op, Op::Transpose { .. });
+    require(is_narrow || !has_kernels(node.ty.dtype))?;
     let columns = root.arg(1).move_axis(rank - 2, rank - 1);
     Some((root.arg(0).expand(rank - 1) * columns.expand(rank - 2)).sum(&[rank]))
 }
