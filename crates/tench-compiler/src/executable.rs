@@ -1,21 +1,21 @@
 //! A compiled program, and its calls.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
 
+use smallvec::SmallVec;
 use tench_codec::Digest;
 use tench_ir::{Bindings, Program};
 use tench_tensor::{DType, Result, Shape, Tensor, bail};
-use tench_threads::{FlushDenormals, poll_interrupt, uninterrupted};
 
 use crate::backend::{Backend, lock};
+use crate::batches::{Portion, at_once, divide};
 use crate::donation::{Donations, Gifts, Offer};
-use crate::frame::{Frame, Workspace, reserve, with_scratch};
-use crate::memory::{self, ArenaPlan, BufferId, Home};
 use crate::prepare::{Prepared, Recipe};
 use crate::profile::{Label, Recorder, Tape};
 use crate::schedule::{Schedule, schedule};
-use crate::steps::{Binder, Tasks};
+use crate::work::{Arguments, Call, Part, Work};
 
 /// How many sets of sizes stay bound. Binding another costs microseconds, not a compilation.
 const MOST_BOUND: usize = 32;
@@ -32,12 +32,11 @@ pub struct Executable {
 /// The program for one set of sizes.
 struct Bound {
     bindings: Bindings,
-    tasks: Tasks,
-    closing: Tasks,
-    arena: ArenaPlan,
-    /// Literals, and sizes as data.
-    constants: Vec<(BufferId, Tensor)>,
     outputs: Vec<(DType, Shape)>,
+    /// Made at first need, which never comes while there are portions and they succeed.
+    whole: OnceLock<Work>,
+    /// If threads divide the batch: the rows of each, and the work for that many.
+    portions: Vec<(Range<usize>, Arc<Work>)>,
 }
 
 impl Executable {
@@ -138,70 +137,86 @@ impl Executable {
                 None => Tensor::for_overwrite(*dtype, shape)?,
             });
         }
-        let idle = &self.backend.0.idle_workspaces;
-        let mut workspace = lock(idle).pop().unwrap_or_default();
-        let outcome = self.run_in(&mut workspace, &bound, prepared, inputs, gifts, outputs);
-        lock(idle).push(workspace);
+        let outcome = (self.arguments(prepared, inputs, gifts, outputs))
+            .and_then(|arguments| self.perform(&bound, &arguments));
         if outcome.is_err() {
             outputs.fill(None);
         }
         outcome
     }
 
-    fn run_in(
+    fn arguments<'a>(
         &self,
-        workspace: &mut Workspace,
-        bound: &Bound,
-        prepared: &Prepared,
-        inputs: &[Tensor],
-        gifts: &Gifts,
-        outputs: &mut [Option<Tensor>],
-    ) -> Result<()> {
-        let homes = &self.schedule.homes;
-        if workspace.bases.len() < homes.len() {
-            workspace.bases.resize_with(homes.len(), Default::default);
+        prepared: &'a Prepared,
+        inputs: &'a [Tensor],
+        gifts: &'a Gifts,
+        outputs: &'a mut [Option<Tensor>],
+    ) -> Result<Arguments<'a>> {
+        let mut results = SmallVec::new();
+        for (result, slot) in outputs.iter_mut().enumerate() {
+            let tensor = slot.as_mut().expect("each slot was filled");
+            results.push(match gifts.input_under(result) {
+                None => std::ptr::from_mut(tensor.bytes_mut()?),
+                Some(_) => std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), 0),
+            });
         }
-        let arena = reserve(&mut workspace.arena, bound.arena.bytes)?;
-        let frame = Frame { bases: &workspace.bases, pool: &self.backend.0.pool, tape: None };
-        for &(buffer, offset) in &bound.arena.offsets {
-            frame.set_base(buffer, arena.wrapping_add(offset));
-        }
-        for (buffer, tensor) in &bound.constants {
-            frame.set_base(*buffer, tensor.bytes().as_ptr());
-        }
-        for (number, home) in homes.iter().enumerate() {
-            let start = match *home {
-                Home::Input(input) => inputs[input].bytes().as_ptr(),
-                Home::Prepared(recipe) => prepared.bytes(recipe).as_ptr(),
-                Home::Output(output) if gifts.input_under(output).is_none() => {
-                    let tensor = outputs[output].as_mut().expect("each slot was filled");
-                    tensor.bytes_mut()?.as_mut_ptr()
-                }
-                _ => continue,
-            };
-            frame.set_base(BufferId(number), start);
-        }
-        for (alias, start) in &gifts.aliases {
-            alias.buffers.iter().for_each(|&buffer| frame.set_base(buffer, *start));
-        }
-        let _flush = FlushDenormals::new();
-        // SAFETY: the inputs passed the guards that these tasks were bound under, and every buffer
-        // now has the size that its type gives. Only the arena and the outputs are written, and
-        // an output lies over an input only if the schedule allows it and the input had one owner.
-        let run = |frame: &Frame| unsafe {
-            bound.tasks.run(frame)?;
-            if !gifts.has_variable {
-                return bound.closing.run(frame);
+        Ok(Arguments { prepared, inputs, results, gifts })
+    }
+
+    fn perform(&self, bound: &Bound, arguments: &Arguments) -> Result<()> {
+        let (shared, homes) = (&self.backend.0, &self.schedule.homes);
+        if !bound.portions.is_empty() && arguments.gifts.aliases.is_empty() {
+            let (batch, first) =
+                (bound.portions[bound.portions.len() - 1].0.end, &bound.portions[0].1);
+            let idle = &shared.idle_workspaces;
+            let take = |_| Mutex::new(lock(idle).pop().unwrap_or_default());
+            let workspaces: SmallVec<[_; 4]> = bound.portions.iter().map(take).collect();
+            let outcome = self.recorded(&first.bindings, |tape| {
+                at_once(&shared.pool, workspaces.len(), |number| {
+                    let ((rows, work), workspace) = (&bound.portions[number], &workspaces[number]);
+                    let part = Part { first: rows.start, batch, inputs: &self.program.inputs };
+                    let call =
+                        Call { homes, arguments, part: Some(part), pool: &shared.pool, tape };
+                    // SAFETY: `run_with` checked the arguments, and the portions' rows are distinct.
+                    unsafe { work.run(&mut lock(workspace), &call) }
+                })
+            });
+            // In reverse, so that each thread gets its own memory again on the next call.
+            let workspaces = workspaces.into_iter().rev().map(Mutex::into_inner);
+            lock(idle).extend(workspaces.flatten());
+            // An error names an index by its place in the whole batch, so that runs again.
+            if outcome.is_ok() {
+                return Ok(());
             }
-            // Whatever can fail does so before the first variable changes.
-            with_scratch(1, drop).and_then(|()| poll_interrupt())?;
-            uninterrupted(|| bound.closing.run(frame))
+        }
+        let work = match bound.whole.get() {
+            Some(work) => work,
+            None => {
+                let work = self.work(&bound.bindings, shared.pool.threads())?;
+                bound.whole.get_or_init(|| work)
+            }
         };
+        let mut workspace = lock(&shared.idle_workspaces).pop().unwrap_or_default();
+        let outcome = self.recorded(&bound.bindings, |tape| {
+            let call = Call { homes, arguments, part: None, pool: &shared.pool, tape };
+            // SAFETY: `run_with` checked the arguments.
+            unsafe { work.run(&mut workspace, &call) }
+        });
+        lock(&shared.idle_workspaces).push(workspace);
+        outcome
+    }
+
+    #[inline]
+    fn recorded(
+        &self,
+        bindings: &[i64],
+        run: impl FnOnce(Option<Tape>) -> Result<()>,
+    ) -> Result<()> {
         match Recorder::current() {
-            None => run(&frame),
-            Some(recorder) => Tape::record(&recorder, &self.program, &bound.bindings, |tape| {
-                run(&Frame { tape: Some(tape), ..frame })
-            }),
+            None => run(None),
+            Some(recorder) => {
+                Tape::record(&recorder, &self.program, bindings, |tape| run(Some(tape)))
+            }
         }
     }
 
@@ -224,7 +239,6 @@ impl Executable {
     }
 
     fn bind_sizes(&self, bindings: &Bindings) -> Result<Bound> {
-        let arena = memory::plan(&self.schedule.homes, bindings)?;
         let mut outputs = Vec::new();
         for &result in &self.program.root.results {
             let ty = &self.program[result].ty;
@@ -232,30 +246,30 @@ impl Executable {
             tench_tensor::byte_size(ty.dtype, &shape)?;
             outputs.push((ty.dtype, shape));
         }
-        let mut constants = Vec::new();
-        for (number, home) in self.schedule.homes.iter().enumerate() {
-            let tensor = match home {
-                Home::Literal(tensor) => tensor.clone(),
-                Home::Dims(dtype, dims) => {
-                    let bytes = |dim: &tench_ir::Dim| {
-                        dim.eval(bindings).to_le_bytes().into_iter().take(dtype.size())
-                    };
-                    Tensor::from_bytes(
-                        *dtype,
-                        &[dims.len()],
-                        &dims.iter().flat_map(bytes).collect::<Vec<_>>(),
-                    )?
-                }
-                _ => continue,
+        let threads = self.backend.0.pool.threads();
+        let mut portions: Vec<(Range<usize>, Arc<Work>)> = Vec::new();
+        for Portion { rows, bindings } in
+            divide(&self.program, bindings, threads).unwrap_or_default()
+        {
+            let work = match portions.iter().find(|(other, _)| other.len() == rows.len()) {
+                Some((_, work)) => work.clone(),
+                None => self.work(&bindings, 1)?.into(),
             };
-            constants.push((BufferId(number), tensor));
+            portions.push((rows, work));
         }
-        let shared = &self.backend.0;
-        let binder = Binder::new(bindings, self.backend.kernels(), shared.pool.threads());
-        let tasks = self.schedule.steps.bind(&binder)?;
-        let closing = self.schedule.closing.bind(&binder)?;
+        let whole = if portions.iter().all(|(_, work)| !work.is_worth_a_thread) {
+            portions.clear();
+            self.work(bindings, threads)?.into()
+        } else {
+            OnceLock::new()
+        };
+        Ok(Bound { bindings: bindings.clone(), outputs, whole, portions })
+    }
+
+    fn work(&self, bindings: &Bindings, threads: usize) -> Result<Work> {
+        let work = Work::new(&self.schedule, bindings, self.backend.kernels(), threads)?;
         self.backend.entry().inspect(|entry| entry.update());
-        Ok(Bound { bindings: bindings.clone(), tasks, closing, arena, constants, outputs })
+        Ok(work)
     }
 }
 

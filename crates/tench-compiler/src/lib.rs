@@ -6,6 +6,7 @@
 //! buffers get offsets (`memory`) and steps get tiles and kernels (`steps`).
 
 mod backend;
+mod batches;
 mod donation;
 mod dump;
 mod executable;
@@ -22,6 +23,7 @@ mod schedule;
 mod sources;
 mod steps;
 mod weights_entry;
+mod work;
 
 pub use backend::Backend;
 pub use donation::{Donations, Offer};

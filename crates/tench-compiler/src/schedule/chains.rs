@@ -21,6 +21,9 @@ const LEAST_LENGTH: i64 = 6;
 impl Scheduler<'_> {
     /// Schedules the first few of `groups` together if they form a chain, and gives their number.
     pub(super) fn chain(&mut self, groups: &[usize]) -> Result<usize> {
+        if let paired @ 1.. = self.pair(groups)? {
+            return Ok(paired);
+        }
         let stages = matches!(*groups, [first, second, ..] if self.stages(first, second));
         let window = usize::from(stages);
         let sums = matches!(groups[window..], [first, second, ..] if self.sums(first, second));

@@ -1,11 +1,13 @@
 //! Loops and branches. Their state and results live in fixed buffers, so no trip allocates.
 
-use tench_ir::{Block, Op, Value};
-use tench_tensor::Result;
+mod pairs;
+
+use tench_ir::{BinaryOp, Block, CompareOp, Op, Value};
+use tench_tensor::{DType, Result};
 
 use super::{OpenLoop, Scheduler};
-use crate::memory::{BufferId, Home, View};
-use crate::steps::{Case, SideBySide, Steps, While};
+use crate::memory::{Home, View};
+use crate::steps::{Case, Steps, While};
 
 impl Scheduler<'_> {
     pub(super) fn control_flow(&mut self, value: Value, group: usize) -> Result<()> {
@@ -22,19 +24,6 @@ impl Scheduler<'_> {
                 self.buffers[projection.index()] = Some(results[number].buffer);
             }
         }
-        Ok(())
-    }
-
-    /// Two groups that may run at once, so that no buffer of one may lie on a buffer of the other.
-    pub(super) fn side_by_side(&mut self, groups: [usize; 2]) -> Result<()> {
-        let (outer, first_buffer) = (std::mem::take(&mut self.steps), self.homes.len());
-        self.loops.push(OpenLoop { start: self.now + 1, borrowed: Vec::new() });
-        let [a, b] =
-            groups.map(|group| self.group(group).map(|()| std::mem::take(&mut self.steps)));
-        self.close_loop();
-        (first_buffer..self.homes.len()).for_each(|buffer| self.touch(BufferId(buffer)));
-        (self.steps, self.origin) = (outer, None);
-        self.push(SideBySide([a?, b?]));
         Ok(())
     }
 
@@ -79,21 +68,43 @@ impl Scheduler<'_> {
             start: self.now,
             borrowed: state.iter().map(|part| part.buffer).collect(),
         });
-        let (condition, proceed) =
-            self.nested(blocks[0], |this| this.read(condition.results[0]))?;
+        let (condition, proceed) = match self.bounds(condition) {
+            Some(bounds) => (Steps::default(), bounds.into_iter().map(|x| self.read(x)).collect()),
+            None => self.nested(blocks[0], |this| vec![this.read(condition.results[0])])?,
+        };
         let (body, ()) = self.nested(blocks[1], |this| this.advance(&state, &body.results))?;
         self.close_loop();
         self.push(While { condition, proceed, body });
         Ok(state)
     }
 
+    /// If all that a condition does is to keep counters below limits: each counter and its limit.
+    /// The loop then compares them itself, which is quicker than calling a kernel.
+    fn bounds(&self, condition: &Block) -> Option<Vec<Value>> {
+        let mut bounds = Vec::new();
+        for &value in &condition.nodes {
+            let node = &self.program[value];
+            let are_inner = || node.args.iter().all(|arg| condition.nodes.contains(arg));
+            match (&node.op, self.program[*node.args.first()?].ty.dtype) {
+                (Op::Compare(CompareOp::Lt), DType::I32 | DType::I64) if node.ty.rank() == 0 => {
+                    bounds.extend_from_slice(&node.args);
+                }
+                (Op::Binary(BinaryOp::And), _) if are_inner() => {}
+                _ => return None,
+            }
+        }
+        // With no other ops and no dead nodes, the result is the conjunction of the comparisons.
+        Some(bounds).filter(|_| condition.nodes.last() == condition.results.first())
+    }
+
     /// The buffer of a part of a loop's state: that of its initial value if nothing else needs it.
     fn start(&mut self, initial: Value, part: Value, group: usize) -> View {
         let (from, old, fusion) = (self.read(initial), self.sources[initial].base, self.fusion);
         let block = fusion.groups[group].block;
-        // The first of a pair of loops may still be reading the value.
+        // The other side of a pair of loops may be reading the value.
         let before = fusion.blocks[block].partition_point(|&other| other < group).checked_sub(1);
-        let is_alone = before.is_none_or(|at| !fusion.groups[fusion.blocks[block][at]].is_paired);
+        let is_alone = !fusion.groups[group].is_paired
+            && before.is_none_or(|at| !fusion.groups[fusion.blocks[block][at]].is_paired);
         if fusion.block_of[old.index()] == Some(block)
             && matches!(self.homes[from.buffer.0], Home::Arena(..))
             && self.continuation(old, group) == Some(part)
@@ -109,15 +120,13 @@ impl Scheduler<'_> {
 
     /// Makes the body's results the state.
     fn advance(&mut self, state: &[View], results: &[Value]) {
+        let mut moves = Vec::from_iter(results.iter().map(|&x| self.read(x)).zip(state));
+        moves.retain(|(view, part)| view != *part);
         let mut copies = Vec::new();
-        for (part, &result) in state.iter().zip(results) {
-            let view = self.read(result);
-            if view == *part {
-                continue;
-            }
+        for (view, part) in moves.iter().cloned() {
             let owner = self.owner(view.buffer);
             // A result that lies in the old state must be out of the way before any of it changes.
-            let in_the_way = state.iter().any(|part| part.buffer == owner);
+            let in_the_way = moves.iter().any(|(_, part)| part.buffer == owner);
             copies.push((if in_the_way { self.densify(view) } else { view }, part.clone()));
         }
         copies.into_iter().for_each(|(from, to)| self.copy(from, to));

@@ -1,12 +1,12 @@
 //! Loops, branches, and addresses that depend on data.
 
 use std::fmt;
-use std::sync::OnceLock;
 
 use tench_tensor::{DType, Result};
-use tench_threads::{current_interrupt, poll_interrupt};
+use tench_threads::poll_interrupt;
 
 use super::{Binder, Place, Step, Steps, Task, Tasks};
+use crate::batches::at_once;
 use crate::frame::Frame;
 use crate::memory::{BufferId, View};
 
@@ -30,30 +30,37 @@ fn indented(steps: &Steps) -> String {
 
 pub struct While {
     pub condition: Steps,
-    pub proceed: View,
+    /// A bool scalar, or else integer scalars in pairs, of which each first must be the smaller.
+    pub proceed: Vec<View>,
     pub body: Steps,
 }
 
 struct WhileTask {
     condition: Tasks,
-    proceed: Place,
+    proceed: Vec<Place>,
     body: Tasks,
 }
 
 impl Step for While {
     fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>> {
         let (condition, body) = (self.condition.bind(binder)?, self.body.bind(binder)?);
-        Ok(Some(Box::new(WhileTask { condition, proceed: binder.place(&self.proceed), body })))
+        let proceed = self.proceed.iter().map(|view| binder.place(view)).collect();
+        Ok(Some(Box::new(WhileTask { condition, proceed, body })))
     }
 }
 
 impl Task for WhileTask {
     unsafe fn run(&self, frame: &Frame) -> Result<()> {
-        // SAFETY: the caller's promise covers the inner tasks, and `proceed` is one bool.
+        // SAFETY: the caller's promise covers the inner tasks, and `proceed` is scalars.
         unsafe {
             loop {
                 self.condition.run(frame)?;
-                if self.proceed.start(frame).read() == 0 {
+                let holds = match &self.proceed[..] {
+                    [flag] => flag.start(frame).read() != 0,
+                    pairs => (pairs.as_chunks().0.iter())
+                        .all(|[low, high]| read_index(low, frame) < read_index(high, frame)),
+                };
+                if !holds {
                     return Ok(());
                 }
                 self.body.run(frame)?;
@@ -66,56 +73,84 @@ impl Task for WhileTask {
 impl fmt::Display for While {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (condition, body) = (indented(&self.condition), indented(&self.body));
-        write!(f, "while {{\n{condition}}} {} {{\n{body}}}", self.proceed)
+        let proceed = Vec::from_iter(self.proceed.iter().map(View::to_string)).join(" ");
+        write!(f, "while {{\n{condition}}} {proceed} {{\n{body}}}")
     }
 }
 
 /// Two independent loops. A trip is often too short to share between cores, while a loop is not.
-pub struct SideBySide(pub [Steps; 2]);
+pub struct SideBySide {
+    /// What each loop alone needs done first.
+    pub leads: [Steps; 2],
+    pub loops: [Steps; 2],
+}
 
 struct SideBySideTask {
-    sides: [Tasks; 2],
-    at_once: bool,
+    /// These run first, one after the other.
+    shared: Vec<Tasks>,
+    sides: [Vec<Tasks>; 2],
+}
+
+/// Each on a thread of its own, with the cycles of its work. One trip stands for a whole loop.
+fn bind_alone(pair: &[Steps; 2], binder: &Binder) -> Result<([Tasks; 2], [usize; 2])> {
+    let alone = [(); 2].map(|()| Binder::new(binder.bindings, binder.kernels, 1));
+    let tasks = [pair[0].bind(&alone[0])?, pair[1].bind(&alone[1])?];
+    Ok((tasks, alone.map(|alone| alone.cycles.get())))
+}
+
+impl Binder<'_> {
+    /// Whether all the work so far is enough to hand to another core.
+    pub fn is_worth_a_thread(&self) -> bool {
+        self.cycles.get() >= super::LEAST_TASK_CYCLES
+    }
 }
 
 impl Step for SideBySide {
     fn bind(&self, binder: &Binder) -> Result<Option<Box<dyn Task>>> {
-        let alone = [(); 2].map(|()| Binder::new(binder.bindings, binder.kernels, 1));
-        let mut sides = [self.0[0].bind(&alone[0])?, self.0[1].bind(&alone[1])?];
-        // Trip counts are unknown, so one trip of each stands for the whole.
-        let [a, b] = alone.map(|alone| alone.cycles.get());
-        let shared =
-            |cycles: usize| cycles / (cycles / super::LEAST_TASK_CYCLES).clamp(1, binder.threads);
-        let at_once = binder.threads > 1 && a.max(b) / 4 * 3 <= shared(a).saturating_add(shared(b));
-        if !at_once {
-            sides = [self.0[0].bind(binder)?, self.0[1].bind(binder)?];
+        let mut task = SideBySideTask { shared: Vec::new(), sides: Default::default() };
+        let pays = |[a, b]: [usize; 2]| {
+            let shared = |cycles: usize| {
+                cycles / (cycles / super::LEAST_TASK_CYCLES).clamp(1, binder.threads)
+            };
+            a.max(b) / 4 * 3 <= shared(a).saturating_add(shared(b))
+        };
+        // Once the loops are shared out, their leads are too.
+        let mut may_part = binder.threads > 1;
+        let mut in_turn = Vec::new();
+        for pair in [&self.loops, &self.leads] {
+            let alone = may_part.then(|| bind_alone(pair, binder)).transpose()?;
+            match alone.filter(|&(_, cycles)| pays(cycles)) {
+                Some((tasks, _)) => {
+                    task.sides.iter_mut().zip(tasks).for_each(|(side, own)| side.insert(0, own));
+                }
+                None => {
+                    may_part = false;
+                    in_turn.push(pair);
+                }
+            }
         }
-        Ok(Some(Box::new(SideBySideTask { sides, at_once })))
+        let in_turn = in_turn.into_iter().rev().flatten();
+        task.shared = in_turn.map(|steps| steps.bind(binder)).collect::<Result<_>>()?;
+        Ok(Some(Box::new(task)))
     }
 }
 
 impl Task for SideBySideTask {
     unsafe fn run(&self, frame: &Frame) -> Result<()> {
         // SAFETY: the caller's promise, and neither side writes a buffer that the other uses.
-        let run = |side: usize| unsafe { self.sides[side].run(frame) };
-        if !self.at_once {
-            return (0..2).try_for_each(run);
+        let run = |all: &[Tasks]| all.iter().try_for_each(|tasks| unsafe { tasks.run(frame) });
+        run(&self.shared)?;
+        if self.sides[0].is_empty() {
+            return Ok(());
         }
-        let outcomes: [OnceLock<Result<()>>; 2] = Default::default();
-        let interrupt = current_interrupt();
-        frame.pool.run(2, &|side| {
-            outcomes[side].get_or_init(|| match &interrupt {
-                Some(interrupt) => interrupt.watch(|| run(side)),
-                None => run(side),
-            });
-        });
-        outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
+        at_once(frame.pool, 2, |side| run(&self.sides[side]))
     }
 }
 
 impl fmt::Display for SideBySide {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "side by side {{\n{}}} {{\n{}}}", indented(&self.0[0]), indented(&self.0[1]))
+        let [a, b] = [0, 1].map(|side| indented(&self.leads[side]) + &indented(&self.loops[side]));
+        write!(f, "side by side {{\n{a}}} {{\n{b}}}")
     }
 }
 

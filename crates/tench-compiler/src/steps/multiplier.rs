@@ -12,6 +12,9 @@ use super::epilogue::Cursors;
 const CACHE_LINE: usize = 64;
 /// A strip deeper than this is taken in parts, each of which is fetched while the one before is used.
 const PART_BYTES: usize = 64 << 10;
+/// Up to this size `B` comes from the second-level cache, which a single row reads fastest with as
+/// many panels at once as there are registers for.
+const CACHED_BYTES: usize = 512 << 10;
 /// More prefetches in one trip of the kernel's loop would crowd out its loads.
 const MOST_PREFETCHES: usize = 8;
 
@@ -83,7 +86,12 @@ impl Multiplier {
         epilogue: &Arc<Formula>,
     ) -> Result<Multiplier> {
         let (isa, dtype) = (kernels.isa(), GemmSpec::arithmetic_for(stored));
-        let panels = isa.tile_panels(sizes.block_rows.min(isa.tile_rows()));
+        let is_cached = sizes.depth * sizes.columns * stored.size() <= CACHED_BYTES;
+        let panels = match isa {
+            Isa::Avx512 if sizes.rows == 1 && is_cached => 4,
+            Isa::Avx2 if sizes.rows == 1 && is_cached => 6,
+            _ => isa.tile_panels(sizes.block_rows.min(isa.tile_rows())),
+        };
         let strip_columns = panels * isa.panel_width(dtype);
         let panel_bytes = sizes.depth * isa.panel_width(dtype) * stored.size();
         let heights = [sizes.block_rows, sizes.rows % sizes.block_rows];

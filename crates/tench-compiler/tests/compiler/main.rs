@@ -7,6 +7,7 @@ mod in_place;
 mod memory;
 mod products;
 mod random;
+mod recurrent;
 mod reductions;
 mod signals;
 mod sparse_rows;

@@ -1,0 +1,71 @@
+use tench_ir::{BinaryOp, Dim, Expr};
+use tench_tensor::DType::{F32, I32};
+use tench_tensor::Tensor;
+
+use crate::harness::{BACKENDS, Case, SUMS, check, run};
+
+const UNITS: usize = 24;
+
+/// The states of a simple recurrent layer over `[batch, time, features]`, in the same layout.
+fn layer<'a>(case: &'a Case, x: Expr<'a>, on_trip: fn(Expr<'a>) -> Expr<'a>) -> Expr<'a> {
+    let (b, [batch, time]) = (&case.b, [0, 1].map(|axis| x.dim(axis)));
+    let features = x.dim(2).as_usize().unwrap();
+    let [inward, across] = [features, UNITS].map(|rows| case.weight(F32, &[rows, UNITS]) * 0.2);
+    let state = [batch.clone(), UNITS.into()];
+    let all = b.zeros(F32, &[time.clone(), batch.clone(), UNITS.into()]);
+    let mut open = b.begin_loop(&[b.scalar(I32, 0), b.zeros(F32, &state), all]);
+    let [trip, h, all] = [0, 1, 2].map(|part| b.expr(open.state()[part]));
+    b.begin_body(&mut open, trip.lt(&time));
+    let step = x.move_axis(1, 0).dynamic_slice(&[0], &[trip], &[Dim::ONE]).squeeze(&[0]);
+    let h = on_trip((step.matmul(inward) + h.matmul(across)).tanh());
+    let all = all.dynamic_update(h.expand(0), &[0], &[trip]);
+    b.end_loop(open, &[trip + 1, h, all])[2].move_axis(0, 1)
+}
+
+fn sequences(case: &Case, batch: usize) -> Expr<'_> {
+    case.given(case.random(F32, &[batch, 40, 32]), |axis| axis < 2)
+}
+
+#[test]
+fn two_directions_under_a_third_layer_at_any_batch_size() {
+    for batch in [1, 13] {
+        check(0, SUMS, |case| {
+            let x = sequences(case, batch);
+            let backward = layer(case, x.reverse(&[1]), |h| h).reverse(&[1]);
+            let both = case.b.concat(&[layer(case, x, |h| h), backward], 2);
+            vec![layer(case, both, |h| h), backward]
+        });
+    }
+}
+
+/// Each would go wrong if a thread saw only some rows of the batch.
+#[test]
+fn rows_that_depend_on_each_other_stay_together() {
+    let mixers: [for<'a> fn(Expr<'a>) -> Expr<'a>; 7] = [
+        |h| h - h.reduce_keeping(BinaryOp::Max, &[0]),
+        |h| h.reverse(&[0]),
+        |h| h / h.dim(0),
+        |h| h + h.builder().iota(F32, &h.dims(), 0) * 0.1,
+        |h| h.move_axis(0, 1).reshape(&h.dims()),
+        |h| h.matmul(h.move_axis(0, 1)).matmul(h) * 0.01,
+        |h| h.scan(BinaryOp::Max, 0),
+    ];
+    for mixer in mixers {
+        check(0, SUMS, |case| vec![layer(case, sequences(case, 9), mixer)]);
+    }
+}
+
+#[test]
+fn an_error_names_its_row_in_the_whole_batch() {
+    let (program, inputs, weights) = Case::build(0, |case| {
+        let mut tokens = vec![0; 9 * 40];
+        tokens[7 * 40 + 2] = 5;
+        let tokens = case.given(Tensor::from_slice(&[9, 40], &tokens).unwrap(), |_| true);
+        let x = case.weight(F32, &[5, 32]).gather(tokens.check_range("tokens", 5), 0, 0);
+        vec![layer(case, x, |h| h)]
+    });
+    for backend in BACKENDS.iter().flatten() {
+        let error = run(backend, &program, &inputs, &weights).unwrap_err();
+        assert!(error.message().contains("tokens[7, 2] = 5"), "{error}");
+    }
+}
