@@ -19,9 +19,6 @@ use crate::memory::{BufferId, View};
 /// blocks are as large as the second-level cache allows.
 const BLOCK_BYTES: usize = 192 << 10;
 const LEAST_BLOCK_ROWS: usize = 48;
-/// A larger window would push itself out of the cache before its turn.
-const MOST_FETCHED_BYTES: usize = 64 << 10;
-const CACHE_LINE: usize = 64;
 
 /// `left × right` and its epilogue. All views have the same leading axes.
 pub struct Stage {
@@ -43,46 +40,7 @@ struct Window {
     place: Place,
     /// Whether its rows are the block's, rather than all of a right operand's.
     moves_down: bool,
-    stretches: Stretches,
 }
-
-/// The runs of consecutive bytes in a window. One head's are short and far apart, so the hardware
-/// does not see them coming, and they are often in another core's cache.
-#[derive(Default)]
-struct Stretches {
-    count: usize,
-    bytes: usize,
-    stride: isize,
-}
-
-impl Stretches {
-    fn of(sizes: [usize; 2], place: &Place) -> Stretches {
-        let (size, strides) = (place.dtype.size(), &place.strides[place.strides.len() - 2..]);
-        let Some(along) = strides.iter().rposition(|&stride| stride == size as isize) else {
-            return Stretches::default();
-        };
-        let (bytes, stride) = (sizes[along] * size, strides[1 - along]);
-        let count = if stride == 0 { 1 } else { sizes[1 - along] };
-        let fits = count.saturating_mul(bytes) <= MOST_FETCHED_BYTES;
-        Stretches { count: if fits { count } else { 0 }, bytes, stride }
-    }
-
-    fn fetch(&self, start: *const u8) {
-        for stretch in (0..self.count as isize).map(|at| start.wrapping_offset(at * self.stride)) {
-            (0..self.bytes).step_by(CACHE_LINE).for_each(|at| prefetch(stretch.wrapping_add(at)));
-        }
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-fn prefetch(line: *const u8) {
-    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-    // SAFETY: a prefetch never faults, and every x86-64 has SSE.
-    unsafe { _mm_prefetch::<_MM_HINT_T1>(line.cast()) }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn prefetch(_: *const u8) {}
 
 /// Rewrites views for the steps of one block, whose first two buffers are the matrices in between.
 struct Localizer<'a> {
@@ -100,9 +58,7 @@ impl Localizer<'_> {
             dims[0] = self.rows.clone();
         }
         let number = self.between.iter().position(|&own| own == view.buffer).unwrap_or_else(|| {
-            let place = self.binder.place(view);
-            let stretches = Stretches::of([0, 1].map(|axis| self.binder.size(&dims[axis])), &place);
-            self.windows.push(Window { place, moves_down, stretches });
+            self.windows.push(Window { place: self.binder.place(view), moves_down });
             self.between.len() + self.windows.len() - 1
         });
         let layout = Layout { dims, strides: strides.to_vec(), offset: Dim::ZERO };
@@ -222,12 +178,10 @@ impl AttentionTask {
         let per_matrix = self.rows.div_ceil(self.block_rows);
         let (matrix, top) = (unit / per_matrix, unit % per_matrix * self.block_rows);
         let block = &self.blocks[usize::from(top + self.block_rows > self.rows)];
-        let starts = block.windows.iter().map(|Window { place, moves_down, stretches }| {
+        let starts = block.windows.iter().map(|Window { place, moves_down }| {
             let row = if *moves_down { top as isize } else { 0 };
             let start = place.part(frame, &self.batch, matrix);
-            let start = start.wrapping_offset(row * place.strides[self.batch.len()]);
-            stretches.fetch(start);
-            start
+            start.wrapping_offset(row * place.strides[self.batch.len()])
         });
         let between = [between, between.wrapping_add(self.block_bytes)];
         let bases: SmallVec<[_; 16]> =
