@@ -19,6 +19,7 @@ mod slider;
 mod sliding;
 mod sparse_row;
 mod staged;
+mod top_k;
 mod winograd;
 
 use std::cell::Cell;

@@ -150,6 +150,8 @@ impl Multiplier {
             Isa::Portable => 0,
             // Most of what would come is padding.
             _ if 2 * self.sizes.columns <= self.isa.panel_width(dtype) => 0,
+            // Widening leaves the core too busy to run ahead of its loads.
+            _ if self.stored != dtype => prefetch_step.div_ceil(CACHE_LINE).min(MOST_PREFETCHES),
             _ => prefetch_step.div_ceil(CACHE_LINE).min(if rereads { MOST_PREFETCHES } else { 1 }),
         };
         let prefetch_step = prefetch_step.min(prefetches * CACHE_LINE);

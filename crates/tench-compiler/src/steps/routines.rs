@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use tench_ir::BinaryOp;
 use tench_tensor::{Code, DType, Error, Result, Shape, error};
 
+use super::top_k::TopK;
 use super::{Binder, Place, Step, Task};
 use crate::frame::{Frame, with_scratch};
 use crate::memory::View;
@@ -167,14 +168,12 @@ impl Routine {
                 scan(inputs[0], axis, binary(op, out.dtype)?, out.bytes)
             }
             (&Routine::TopK { largest }, Some(out)) => {
-                let key = tench_scalar::sort_key(inputs[0].dtype)
-                    .ok_or_else(|| missing(inputs[0].dtype))?;
-                top_k(
-                    inputs[0],
-                    |element| if largest { !key(element) } else { key(element) },
-                    out,
-                    scratch,
-                );
+                let (input, wanted) = (inputs[0], out.shape[out.shape.len() - 1]);
+                let top_k = TopK::new(input.dtype, largest).ok_or_else(|| missing(input.dtype))?;
+                let ranks: &mut [u128] = bytemuck::cast_slice_mut(scratch);
+                let rows = input.bytes.chunks_exact(ranks.len() * input.dtype.size());
+                let outs = bytemuck::cast_slice_mut(out.bytes).chunks_exact_mut(wanted);
+                rows.zip(outs).for_each(|(row, out)| top_k.select(row, out, ranks));
             }
             _ => {}
         }
@@ -260,29 +259,6 @@ fn scan(input: Array, axis: usize, combine: BinaryLoop, out: &mut [u8]) {
             let (done, rest) = to.split_at_mut(at);
             combine(&done[at - size..], &from[at..][..size], &mut rest[..size]);
         }
-    }
-}
-
-/// The positions of the elements with the least keys.
-fn top_k(input: Array, key: impl Fn(&[u8]) -> u64, out: Output, scratch: &mut [u8]) {
-    let (size, wanted) = (input.dtype.size(), out.shape[out.shape.len() - 1]);
-    // A key above its position: no two are equal, which makes any sort stable.
-    let ranks: &mut [u128] = bytemuck::cast_slice_mut(scratch);
-    let out: &mut [i32] = bytemuck::cast_slice_mut(out.bytes);
-    for (row, out) in input.bytes.chunks_exact(ranks.len() * size).zip(out.chunks_exact_mut(wanted))
-    {
-        let ranked = row
-            .chunks_exact(size)
-            .zip(0..)
-            .map(|(element, at)| u128::from(key(element)) << 64 | at);
-        if let [only] = out {
-            *only = ranked.min().unwrap_or(0) as i32;
-            continue;
-        }
-        ranks.iter_mut().zip(ranked).for_each(|(rank, value)| *rank = value);
-        ranks.select_nth_unstable(wanted - 1);
-        ranks[..wanted].sort_unstable();
-        out.iter_mut().zip(&*ranks).for_each(|(to, &rank)| *to = rank as i32);
     }
 }
 

@@ -79,3 +79,18 @@ fn long_sums_stay_accurate() {
         ]
     });
 }
+
+#[test]
+fn the_top_of_a_long_row_with_ties_and_nans() {
+    for seed in 0..24 {
+        check(seed, EXACT, |case| {
+            let mut values = case.random(DType::F32, &[2, case.pick(&[5, 70, 700])]);
+            for (at, value) in values.as_mut_slice::<f32>().unwrap().iter_mut().enumerate() {
+                let choices = [*value, (*value * 3.0).round(), at as f32, f32::NAN];
+                *value = choices[if at % 97 == 50 { seed as usize % 4 } else { seed as usize % 3 }];
+            }
+            let x = case.given(values, |_| false).convert(case.pick(&[DType::F32, DType::F64]));
+            [true, false].map(|largest| x.top_k(case.pick(&[1usize, 2, 5]), largest)).to_vec()
+        });
+    }
+}
