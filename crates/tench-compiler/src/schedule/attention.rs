@@ -142,16 +142,8 @@ impl<'f> Finder<'f> {
             let node = &program[member];
             let per_row =
                 node.ty.element_count() != group.count && !matches!(node.op, Op::Reduce { .. });
-            node.args.iter().all(|&arg| match self.producer(arg) {
-                Some(own) if own == second => true,
-                Some(own) if own == first => sources.is_whole(arg) && !per_row,
-                _ => {
-                    let layout = &sources[arg].layout;
-                    let layout = if per_row { layout.spread(keys) } else { layout.clone() };
-                    let step = layout.reshape(domain).and_then(|mut layout| layout.strides.pop());
-                    step.is_some_and(|step| step.is(0) || step.is(1))
-                }
-            })
+            let mut scores = node.args.iter().filter(|&&arg| self.producer(arg) == Some(first));
+            scores.all(|&arg| sources.is_whole(arg) && !per_row)
         };
         let mut uses = self.operands(mixture).filter(|&arg| sources[arg].base == rows.result);
         let suits = has_rows
@@ -199,7 +191,7 @@ impl Scheduler<'_> {
         self.now += 1;
         let scores = self.stage(pattern.scores.group);
         let domain = &self.program[groups[pattern.scores.group].members[0]].ty.dims;
-        let rows = self.draft(&groups[pattern.rows.group]).finish(domain, domain.last());
+        let rows = self.rows_over(&groups[pattern.rows.group], domain);
         let mut mixture = self.stage(pattern.mixture);
         if let Some(Reordering { from, to, layout }) = &pattern.reordering {
             let (unused, target) = (self.without_memory(*from), self.write(to.result));

@@ -10,7 +10,7 @@ use tench_tensor::DType;
 use super::Scheduler;
 use crate::fuse::{Group, Kind, reduction_extents, term_op};
 use crate::layout::Layout;
-use crate::memory::View;
+use crate::memory::{Home, View};
 use crate::packing::Packing;
 use crate::steps::{Fold, Fused, Map};
 
@@ -200,6 +200,32 @@ impl Scheduler<'_> {
         let mut draft = self.draft(group);
         let domain = self.refine(&mut draft, vec![rows.clone(), columns.clone()], Some(columns));
         draft.into_map(domain, None)
+    }
+
+    /// The formula of a group with reductions, over `[batch.., rows, columns]` just as it is.
+    pub(super) fn rows_over(&mut self, group: &Group, domain: &[Dim]) -> Fused {
+        let (mut draft, columns) = (self.draft(group), domain.last());
+        let lines_up = |leaf: &Leaf| {
+            let step = leaf.layout(columns).reshape(domain).and_then(|mut own| own.strides.pop());
+            step.is_some_and(|step| step.is(0) || step.is(1))
+        };
+        for leaf in draft.leaves.iter_mut().filter(|leaf| !lines_up(leaf)) {
+            // What is only repeated is copied once, if that is enough.
+            let Layout { dims, strides, offset } = leaf.view.layout.clone();
+            let once =
+                |(size, stride): (&Dim, &Dim)| if stride.is(0) { Dim::ONE } else { size.clone() };
+            let core = Vec::from_iter(dims.iter().zip(&strides).map(once));
+            // A slice with no elements may lie anywhere, and its core need not be empty with it.
+            let fills = |ty: &Type| ty.element_count() == Dim::product(&core) && offset.is(0);
+            if matches!(&self.homes[leaf.view.buffer.0], Home::Arena(ty, _) if fills(ty)) {
+                let copy = self.densify(leaf.view.with(Layout::new(&core, strides, offset)));
+                leaf.view = copy.with(Layout::new(&dims, copy.layout.strides.clone(), Dim::ZERO));
+            }
+            if !lines_up(leaf) {
+                leaf.view = self.densify(leaf.view.clone());
+            }
+        }
+        draft.finish(domain, columns)
     }
 
     /// Splits `domain` until each operand has strides over it, and copies those that cannot.

@@ -69,3 +69,17 @@ fn keys_that_are_overwritten_before_the_second_product() {
         vec![weights.matmul(updated.transpose(&[0, 2, 1]))]
     });
 }
+
+#[test]
+fn a_bias_that_lies_across_the_rows_is_copied_first() {
+    fn build(case: &Case) -> Vec<Expr<'_>> {
+        let given = |shape: &[usize]| case.given(case.random(F32, shape), |_| false);
+        let scores = given(&[2, 3, 5, 4]).matmul(given(&[2, 3, 4, 7]));
+        let weights = softmax(scores + given(&[5, 7, 3]).transpose(&[2, 0, 1]));
+        vec![weights.matmul(given(&[2, 3, 7, 4]))]
+    }
+    check(0, SUMS, build);
+    let listing = BACKENDS[0][0].compile(Case::build(0, build).0).unwrap().to_string();
+    let kinds = Vec::from_iter(listing.lines().filter_map(|line| line.split(' ').next()));
+    assert_eq!(kinds, ["copy", "attention"]);
+}

@@ -1,10 +1,12 @@
 //! Compiled programs against the reference evaluator, on every path that this CPU has.
 
 mod assembly;
+mod attention;
 mod elementwise;
 mod harness;
 mod in_place;
 mod memory;
+mod narrow_weights;
 mod products;
 mod random;
 mod recurrent;

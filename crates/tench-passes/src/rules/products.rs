@@ -6,7 +6,14 @@ use super::patterns::{Stretched, as_binary, as_rows, either_order, positions, sp
 use super::{require, rules};
 use crate::rewriter::Rewriter;
 
-rules![shared_right_operand, pad_into_conv, pad_into_pool, pointwise_conv, global_pool];
+rules![
+    shared_right_operand,
+    unmerged_batch,
+    pad_into_conv,
+    pad_into_pool,
+    pointwise_conv,
+    global_pool
+];
 
 /// A batch of products with one right operand is one product of all the rows.
 fn shared_right_operand<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
@@ -16,6 +23,35 @@ fn shared_right_operand<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option
         right.axes.iter().map(|axis| axis.checked_sub(batch_axes)).collect::<Option<_>>()?;
     let matrix = right.core().broadcast(&root.arg(1).dims()[batch_axes..], &axes);
     Some(as_rows(root.arg(0)).matmul(matrix).reshape(&node.ty.dims))
+}
+
+/// If `matrices` is a transposed value whose leading axes were merged by a reshape, and perhaps had
+/// its matrices transposed after that: the same with those axes apart.
+fn with_batch_apart(matrices: Expr<'_>) -> Option<Expr<'_>> {
+    let rank = matrices.rank();
+    let swapped = |rank: usize| Vec::from_iter((0..rank - 2).chain([rank - 1, rank - 2]));
+    let is_turned =
+        matches!(&matrices.node().op, Op::Transpose { order } if *order == swapped(rank));
+    let merged = if is_turned { matrices.arg(0) } else { matrices };
+    let source = (merged.node().op == Op::Reshape).then(|| merged.arg(0))?;
+    require(matches!(source.node().op, Op::Transpose { .. }) && source.rank() > rank)?;
+    let (from, to) = (source.dims(), merged.dims());
+    let ((outer, matrix), (batch, same)) = (from.split_at(from.len() - 2), to.split_at(rank - 2));
+    require(matrix == same && Dim::product(outer) == Dim::product(batch))?;
+    Some(if is_turned { source.transpose(&swapped(source.rank())) } else { source })
+}
+
+/// A product takes any batch axes, whereas merging transposed ones has to copy.
+fn unmerged_batch<'b>(_: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Dot) && node.ty.rank() > 2)?;
+    let apart = [0, 1].map(|side| with_batch_apart(root.arg(side)));
+    let mut batch = apart[1].or(apart[0])?.dims();
+    batch.truncate(batch.len() - 2);
+    let [left, right] = [0, 1].map(|side| {
+        let dims = [&batch, &root.arg(side).dims()[node.ty.rank() - 2..]].concat();
+        apart[side].unwrap_or(root.arg(side)).reshape(&dims)
+    });
+    Some(left.matmul(right).reshape(&node.ty.dims))
 }
 
 /// If `padded` is an input with zeros around its spatial axes: that input, and the windows that
