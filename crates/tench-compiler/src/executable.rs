@@ -1,5 +1,7 @@
 //! A compiled program, and its calls.
 
+mod recent;
+
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -16,17 +18,14 @@ use crate::prepare::{Prepared, Recipe};
 use crate::profile::{Label, Recorder, Tape};
 use crate::schedule::{Schedule, schedule};
 use crate::work::{Arguments, Call, Part, Work};
-
-/// How many sets of sizes stay bound. Binding another costs microseconds, not a compilation.
-const MOST_BOUND: usize = 32;
+use recent::Recent;
 
 pub struct Executable {
     backend: Backend,
     program: Program,
     schedule: Schedule,
     recipes: Arc<[Recipe]>,
-    /// The most recently used first.
-    bound: Mutex<Vec<Arc<Bound>>>,
+    bound: Recent<Bound>,
 }
 
 /// The program for one set of sizes.
@@ -44,7 +43,8 @@ impl Executable {
     pub(crate) fn new(backend: &Backend, program: Program, prepares: bool) -> Result<Executable> {
         let (schedule, recipes) = schedule(&program, backend.isa(), prepares)?;
         let (backend, recipes) = (backend.clone(), recipes.into());
-        Ok(Executable { backend, program, schedule, recipes, bound: Mutex::default() })
+        let bound = Recent::for_buffers(schedule.homes.len());
+        Ok(Executable { backend, program, schedule, recipes, bound })
     }
 
     pub fn program(&self) -> &Program {
@@ -221,21 +221,15 @@ impl Executable {
     }
 
     fn bound(&self, bindings: &Bindings) -> Result<Arc<Bound>> {
-        let mut recent = lock(&self.bound);
-        if let Some(at) = recent.iter().position(|bound| bound.bindings == *bindings) {
-            recent[..=at].rotate_right(1);
-            return Ok(recent[0].clone());
+        if let Some(bound) = self.bound.get(bindings) {
+            return Ok(bound);
         }
-        drop(recent);
         let (bind, label) = (|| self.bind_sizes(bindings), || Label::of_kind("bind"));
-        let bound = Arc::new(match Recorder::current() {
+        let bound = match Recorder::current() {
             None => bind()?,
             Some(recorder) => recorder.time(&self.bound, label, bind)?,
-        });
-        let mut recent = lock(&self.bound);
-        recent.truncate(MOST_BOUND - 1);
-        recent.insert(0, bound.clone());
-        Ok(bound)
+        };
+        Ok(self.bound.insert(bindings, bound))
     }
 
     fn bind_sizes(&self, bindings: &Bindings) -> Result<Bound> {

@@ -1,8 +1,8 @@
 //! What ever-changing sequence lengths cost, in time and in memory:
 //! `cargo bench -p tench --bench lengths -- MODEL [CALLS] [THREADS]`, with an absolute path.
 //!
-//! The model's `serving_default` gets a batch of one, filled with ones, and each other unknown size
-//! is the length. It exits with 1 if new lengths cost too much or memory grows.
+//! The model's `serving_default` gets inputs of ones. An unknown first size is the batch, and any
+//! other is the length. It exits with 1 if new lengths cost too much or memory grows.
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -17,17 +17,17 @@ const LENGTHS: usize = 200;
 const MOST_SLOWDOWN: f64 = 1.3;
 
 const DEFAULT_CALLS: usize = 100_000;
-/// Short, so that the calls end, but more lengths than a program keeps bound.
-const SHORT_LENGTHS: usize = 48;
+/// Batch times length. That is 280 shapes: short ones, but more than a program keeps bound.
+const MOST_POSITIONS: usize = 64;
 const READINGS: usize = 10;
 /// From the first reading on. A leak of 16 bytes a call would pass this in 100,000 calls.
 const MOST_GROWTH_KIB: usize = 1024;
 
-fn input(spec: &TensorSpec, length: usize) -> Result<Tensor> {
+fn input(spec: &TensorSpec, sizes: [usize; 2]) -> Result<Tensor> {
     let Some(declared) = spec.shape() else {
         bail!(InvalidArgument, "input '{}' declares no shape", spec.name());
     };
-    let size = |(axis, size): (usize, &Option<usize>)| size.unwrap_or([1, length][axis.min(1)]);
+    let size = |(axis, size): (usize, &Option<usize>)| size.unwrap_or(sizes[axis.min(1)]);
     let shape = Vec::from_iter(declared.iter().enumerate().map(size));
     let count = shape.iter().product();
     match spec.dtype() {
@@ -38,12 +38,15 @@ fn input(spec: &TensorSpec, length: usize) -> Result<Tensor> {
     }
 }
 
-/// The inputs for each length from 1 up, in a shuffled order.
-fn requests(signature: &Signature, lengths: usize) -> Result<Vec<Vec<Tensor>>> {
-    let mut lengths = Vec::from_iter(1..=lengths);
-    fastrand::Rng::with_seed(0).shuffle(&mut lengths);
-    let request = |length| signature.inputs().iter().map(|spec| input(spec, length)).collect();
-    lengths.into_iter().map(request).collect()
+/// The inputs for each batch and length, in a shuffled order.
+fn requests(
+    signature: &Signature,
+    sizes: impl Iterator<Item = [usize; 2]>,
+) -> Result<Vec<Vec<Tensor>>> {
+    let mut sizes = Vec::from_iter(sizes);
+    fastrand::Rng::with_seed(0).shuffle(&mut sizes);
+    let request = |sizes| signature.inputs().iter().map(|spec| input(spec, sizes)).collect();
+    sizes.into_iter().map(request).collect()
 }
 
 fn pass<'a>(
@@ -87,13 +90,15 @@ fn main() -> Result<ExitCode> {
     let model = LoadOptions::new().threads(threads).load(path)?;
     let signature = model.signature("serving_default")?;
 
-    let all = requests(signature, LENGTHS)?;
+    let all = requests(signature, (1..=LENGTHS).map(|length| [1, length]))?;
     let (first, second) = (pass(signature, &all)?, pass(signature, &all)?);
     let slowdown = first.div_duration_f64(second);
     println!("{LENGTHS} lengths: {first:.1?}, then {second:.1?}, so {slowdown:.3} times as long");
     println!("programs: {}, in {:.1?}", model.compilations(), model.compile_time());
-    let short = requests(signature, SHORT_LENGTHS)?;
-    println!("binding a length: {:.1?}", bind_time(signature, &short)?);
+    let with_batch = |batch| (1..=MOST_POSITIONS / batch).map(move |length| [batch, length]);
+    let short = requests(signature, (1..=MOST_POSITIONS).flat_map(with_batch))?;
+    pass(signature, &short)?;
+    println!("binding a shape: {:.1?}", bind_time(signature, &short)?);
 
     let (mut endless, mut readings) = (short.iter().cycle(), Vec::new());
     for done in (1..=READINGS).map(|reading| reading * (calls / READINGS)) {
