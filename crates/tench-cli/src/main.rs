@@ -35,9 +35,10 @@ Examples:
   tench replay models/ranker requests.tfrecord
 
 Environment:
-  TENCH_CACHE The disk cache: on, off or read-only; see also TENCH_CACHE_DIR, TENCH_CACHE_LIMIT
-  TENCH_ISA   Force a code path: avx512, avx2 or portable
-  TENCH_DUMP  Write the IR after each pass to this folder
+  TENCH_CACHE     The disk cache: on, off or read-only; see also TENCH_CACHE_DIR, TENCH_CACHE_LIMIT
+  TENCH_ISA       Force a code path: avx512, avx2 or portable
+  TENCH_DUMP      Write the IR after each pass to this folder
+  TENCH_PERF_MAP  Set it to 1 to name generated code in perf
 
 Exit status: 0 on success, 1 if loading or a call fails, 2 for a wrong command line."
 )]
