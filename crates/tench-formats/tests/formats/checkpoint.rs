@@ -75,7 +75,7 @@ fn reads_slices_within_and_across_saved_parts() {
 }
 
 #[test]
-fn damage_has_tensorflows_codes() {
+fn rule_k_damage_has_tensorflows_codes() {
     let change = |name, change: fn(&mut Vec<u8>)| {
         read_all(edited(|files| change(files.get_mut(name).unwrap())))
     };

@@ -24,7 +24,6 @@ fn reads_every_spelling_and_skips_unknown_fields() {
 
 #[test]
 fn errors_give_the_place() {
-    let deep = "x {".repeat(100_000);
     let cases = [
         ("name: 'a'\nop: Add", "line 2, column 5: expected a quoted string for 'op', got `Add`"),
         ("name: 'a\nop: 'b'", "expected a closing quote, got the end of the line"),
@@ -33,11 +32,16 @@ fn errors_give_the_place() {
         ("attr { value { i: 1.5 } }", "expected an integer"),
         ("name: '\\q'", "escape"),
         ("plain words", "expected ':' or '{' after 'plain'"),
-        (&deep, "over the limit nesting of 100"),
     ];
     for (text, phrase) in cases {
         assert_fails(parse::<NodeDef>(text.as_bytes()), Code::DataLoss, phrase);
     }
+}
+
+#[test]
+fn nesting_meets_its_limit_before_the_stack_ends() {
+    let deep = "x {".repeat(100_000);
+    assert_fails(parse::<NodeDef>(deep.as_bytes()), Code::InvalidArgument, "limit nesting of 100");
 }
 
 #[test]

@@ -191,6 +191,13 @@ impl Model {
             let notice = format!("{} is missing, so no variable is restored", index.display());
             model.notice = Some(notice);
         }
+        if model.checkpoint.is_some() && meta.object_graph_def.is_some() {
+            let mut unsaved = model.variables.iter().filter(|v| v.used && v.key.is_none());
+            model.notice = unsaved.next().map(|Variable { name, .. }| match unsaved.count() {
+                0 => format!("the checkpoint lacks variable '{name}'"),
+                more => format!("the checkpoint lacks variable '{name}' and {more} more"),
+            });
+        }
         Ok(model)
     }
 

@@ -61,7 +61,7 @@ fn a_tf2_model_from_disk_and_from_memory() {
 }
 
 #[test]
-fn a_tf1_model_in_text_form() {
+fn rule_k_a_tf1_model_in_text_form() {
     let model = Model::load(&fixture("tf1"), &["serve"]).unwrap();
     let expected =
         ["step [] [5]", "w/part_0 [2] trainable used [4, 5]", "w/part_1 [1] trainable used [6]"];
@@ -106,7 +106,7 @@ fn bound_to_scale(variable: &str) -> String {
 }
 
 #[test]
-fn the_object_graph_fills_handles_that_the_saver_misses() {
+fn rule_k_the_object_graph_fills_handles_that_the_saver_misses() {
     let load = |variable| from_text(&[&bound_to_scale(variable)], &[]).unwrap();
     let model = load("dtype: DT_INT32 shape { dim { size: 2 } }");
     assert_eq!(describe(&model).unwrap(), ["kernel [2] used [1, 2]"]);
@@ -119,7 +119,15 @@ fn the_object_graph_fills_handles_that_the_saver_misses() {
 }
 
 #[test]
-fn tags_must_match_exactly() {
+fn rule_k_an_object_that_the_checkpoint_lacks_only_warns() {
+    let meta = bound_to_scale("dtype: DT_INT32 shape {}").replace("'scale'", "'newer'");
+    let model = from_text(&[&meta], &[]).unwrap();
+    assert_eq!(model.read_variable(&model.variables[0]), Ok(None));
+    assert_eq!(model.notice.unwrap(), "the checkpoint lacks variable 'kernel'");
+}
+
+#[test]
+fn rule_k_tags_must_match_exactly() {
     let metas = ["['serve', 'gpu']", "'serve'", "'train'"]
         .map(|t| format!("meta_info_def {{ tags: {t} }}"));
     let load = |tags| from_text(&metas.each_ref().map(String::as_str), tags);
@@ -130,7 +138,7 @@ fn tags_must_match_exactly() {
 }
 
 #[test]
-fn the_init_op_comes_from_the_first_place_that_names_one() {
+fn rule_k_the_init_op_comes_from_the_first_place_that_names_one() {
     let collection = |key, ops| {
         format!("collection_def {{ key: '{key}' value {{ node_list {{ value: {ops} }} }} }}")
     };

@@ -193,6 +193,11 @@ fn a_missing_op_in_the_init_op_spoils_only_what_it_sets_up() {
 }
 
 #[test]
+fn rule_k_a_constant_without_a_value_fails_the_load() {
+    assert_fails(load_with_custom_init("Const"), Code::FailedPrecondition, &["'bad'", "no value"]);
+}
+
+#[test]
 fn sparse_and_ragged_tensors_are_called_by_their_components() {
     let nodes = node_list("v = feed f32\n i = feed i64\n d = feed i64\n n = Neg v");
     let text = format!(

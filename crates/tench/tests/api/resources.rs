@@ -8,7 +8,7 @@ use tench::{Code, DType, Tensor};
 use tench_graph::PartialShape;
 use tench_ops::{Resource, Resources, Variable};
 
-use crate::support::{assert_fails, fetch, floats, graphs};
+use crate::support::{assert_fails, fetch, floats, graphs, vector};
 
 const RESOURCES: &str = "
     one = f32[] 1
@@ -183,5 +183,22 @@ fn rule_a_a_destroyed_table_starts_empty_again() {
             fetch(&model, "destroyed", &[]).unwrap();
             assert_eq!(fetch(&model, "size", &[]), Ok(Tensor::scalar(0i64)));
         }
+    }
+}
+
+#[test]
+fn rule_a_an_assignment_may_change_the_shape_unless_it_validates() {
+    let graph = "
+        x = feed f32
+        v = VarHandleOp dtype=DT_FLOAT
+        set = AssignVariableOp v x
+        freely = ReadVariableOp v ^set
+        keep = AssignVariableOp v x validate_shape=true
+        strictly = ReadVariableOp v ^keep";
+    for model in graphs(graph) {
+        let run = |name, x: &[f32]| fetch(&model, name, &[("x", vector(x))]);
+        assert_eq!(floats(run("strictly", &[1.0])), [1.0]);
+        assert_eq!(floats(run("freely", &[2.0, 3.0])), [2.0, 3.0]);
+        assert_fails(run("strictly", &[4.0]), Code::InvalidArgument, &["[2]", "[1]"]);
     }
 }
