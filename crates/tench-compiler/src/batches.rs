@@ -1,5 +1,5 @@
-//! Divides the batch of a recurrent program between threads, once for the whole call. A trip of a
-//! loop is too short to share well, and each thread's rows then stay in its own cache.
+//! Divides a program's batch between threads, once for the whole call. That suits a loop's trips
+//! and a small network's layers, which are too short to share well one by one.
 
 mod separation;
 
@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
-use tench_ir::{Bindings, Block, Guard, Op, Program, Source};
+use tench_ir::{Bindings, Block, Guard, Node, Op, Program, Source};
 use tench_tensor::Result;
 use tench_threads::{Pool, current_interrupt};
 
@@ -20,6 +20,9 @@ const RESIDENT_BYTES: i64 = 640 << 10;
 const COMPUTE_BOUND_ROWS: usize = 24;
 /// Fewer rows take hardly less time for a trip, so two loops are better off side by side.
 const LEAST_PAIRED_ROWS: usize = 4;
+/// About a millisecond for each thread. Longer work without a loop is better shared step by step,
+/// which lets a thread that is ahead take over from one that was held up.
+const MOST_MULTIPLICATIONS: i64 = 1 << 27;
 
 /// Some rows of the batch, which is the first axis of every result.
 pub struct Portion {
@@ -29,10 +32,6 @@ pub struct Portion {
 
 /// One portion for each thread, if that is possible and likely to pay.
 pub fn divide(program: &Program, bindings: &Bindings, threads: usize) -> Option<Vec<Portion>> {
-    let is_loop = |&value: &_| matches!(program[value].op, Op::While { .. });
-    if threads < 2 || !program.root.nodes.iter().any(is_loop) {
-        return None;
-    }
     let batch = program[*program.root.results.first()?].ty.dims.first()?;
     let mut symbols = Vec::new();
     for (symbol, source) in program.symbols.sources.iter().enumerate() {
@@ -44,7 +43,7 @@ pub fn divide(program: &Program, bindings: &Bindings, threads: usize) -> Option<
     }
     let rows = bindings[*symbols.first()?] as usize;
     let is_even = 3 * rows.next_multiple_of(threads) <= 4 * rows;
-    if !is_even || rows / threads < least_rows(program, bindings) {
+    if threads < 2 || !is_even || rows / threads < least_rows(program, bindings, threads)? {
         return None;
     }
     let portions = Vec::from_iter((0..threads).map(|number| {
@@ -65,7 +64,15 @@ pub fn divide(program: &Program, bindings: &Bindings, threads: usize) -> Option<
     (suits(first) && (first.rows.len() == last.rows.len() || suits(last))).then_some(portions)
 }
 
-fn least_rows(program: &Program, bindings: &[i64]) -> usize {
+/// The rows that each thread needs, if any number will do.
+fn least_rows(program: &Program, bindings: &[i64], threads: usize) -> Option<usize> {
+    if !program.root.nodes.iter().any(|&value| matches!(program[value].op, Op::While { .. })) {
+        let products =
+            program.nodes.iter().filter(|node| matches!(node.op, Op::Dot | Op::Conv { .. }));
+        let work = products.clone().map(|node| multiplications(program, node, bindings));
+        let is_short = work.fold(0, i64::saturating_add) / threads as i64 <= MOST_MULTIPLICATIONS;
+        return (products.count() > 1 && is_short).then_some(COMPUTE_BOUND_ROWS);
+    }
     let weights = |block: &Block| {
         let nodes = block.nodes.iter().map(|&value| &program[value]);
         let products = nodes.filter(|node| matches!(node.op, Op::Dot | Op::Conv { .. }));
@@ -75,13 +82,20 @@ fn least_rows(program: &Program, bindings: &[i64]) -> usize {
         })
     };
     let mut blocks = program.nodes.iter().flat_map(|node| node.op.blocks());
-    if blocks.any(|block| weights(block) > RESIDENT_BYTES) {
+    Some(if blocks.any(|block| weights(block) > RESIDENT_BYTES) {
         COMPUTE_BOUND_ROWS
     } else if order(program, &program.root).paired.is_empty() {
         1
     } else {
         LEAST_PAIRED_ROWS
-    }
+    })
+}
+
+fn multiplications(program: &Program, product: &Node, bindings: &[i64]) -> i64 {
+    let right = &program[product.args[1]].ty.dims;
+    let first = if product.op == Op::Dot { right.len() - 2 } else { 0 };
+    let sizes = product.ty.dims.iter().chain(&right[first..right.len() - 1]);
+    sizes.map(|size| size.eval(bindings)).fold(1, i64::saturating_mul)
 }
 
 /// Runs jobs that are long enough to be interrupted, each on a thread of its own if one is free.

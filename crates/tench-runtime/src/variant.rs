@@ -29,7 +29,7 @@ pub(crate) struct Variant {
 
 pub(crate) enum Code {
     /// With the inputs that it may overwrite, if there are any.
-    Compiled(Executable, Option<Donations>),
+    Compiled(Box<Executable>, Option<Donations>),
     /// A segment that only hands values on. The program is there for its guards.
     None(Program),
 }
@@ -103,7 +103,8 @@ impl Variant {
     }
 
     fn run(&self, plan: &Plan, frame: &mut Frame) -> Result<bool> {
-        let executable = if let Code::Compiled(code, _) = &self.code { Some(code) } else { None };
+        let executable =
+            if let Code::Compiled(code, _) = &self.code { Some(&**code) } else { None };
         let weights = || self.weights.ready(&plan.engine, executable);
         for input in &self.inputs {
             if let Input::Slot(slot) = *input {

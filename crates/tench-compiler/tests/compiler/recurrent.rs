@@ -38,6 +38,27 @@ fn two_directions_under_a_third_layer_at_any_batch_size() {
     }
 }
 
+#[test]
+fn a_cell_that_joins_its_input_and_its_state() {
+    check(0, SUMS, |case| {
+        let (b, x) = (&case.b, sequences(case, 3).move_axis(1, 0));
+        let weights = case.weight(F32, &[32 + UNITS, UNITS]) * 0.2;
+        let mut open = b.begin_loop(&[b.scalar(I32, 0), b.zeros(F32, &[x.dim(1), UNITS.into()])]);
+        let [trip, h] = [0, 1].map(|part| b.expr(open.state()[part]));
+        b.begin_body(&mut open, trip.lt(x.dim(0)));
+        let step = x.dynamic_slice(&[0], &[trip], &[Dim::ONE]).squeeze(&[0]);
+        b.end_loop(open, &[trip + 1, b.concat(&[step, h], 1).matmul(weights).tanh()])
+    });
+}
+
+#[test]
+fn a_small_network_on_many_rows() {
+    check(0, SUMS, |case| {
+        let hidden = case.input(F32, &[77, 60]).matmul(case.weight(F32, &[60, 90])).max(0);
+        vec![hidden.matmul(case.weight(F32, &[90, 70])), hidden.sum(&[1])]
+    });
+}
+
 /// Each would go wrong if a thread saw only some rows of the batch.
 #[test]
 fn rows_that_depend_on_each_other_stay_together() {

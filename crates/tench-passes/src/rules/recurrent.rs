@@ -7,7 +7,7 @@ use super::patterns::{as_binary, as_rows, either_order, per_channel, regrouped_r
 use super::{require, rules};
 use crate::rewriter::Rewriter;
 
-rules![project_before_loop, bias_before_loop];
+rules![split_joined_projection, project_before_loop, bias_before_loop];
 
 /// How far an index is traced back towards a counter.
 const MAX_INDEX_DEPTH: usize = 6;
@@ -47,6 +47,20 @@ fn follows_counter(f: &Rewriter, index: Expr, depth: usize) -> bool {
     let is_simple = node.op.is_elementwise() || node.op == Op::Reshape;
     let follows = |arg: &Expr| arg.depth() < index.depth() || follows_counter(f, *arg, depth - 1);
     f.is_counter(index) || depth > 0 && is_simple && index.args().iter().all(follows)
+}
+
+/// `[x[i], h] @ w`, as TF1's cells have it, is `x[i] @ w[..n] + h @ w[n..]`, of which the first product
+/// can leave the loop. Changes rounding.
+fn split_joined_projection<'b>(f: &Rewriter, root: Expr<'b>, node: &Node) -> Option<Expr<'b>> {
+    require(matches!(node.op, Op::Dot) && node.ty.rank() == 2 && node.ty.dtype.size() >= 4)?;
+    let (joined, weights) = (root.arg(0), root.arg(1));
+    require(joined.node().op == Op::Concat { axis: 1 })?;
+    let parts = joined.args();
+    let (&input, others) = parts.split_first().filter(|(_, others)| !others.is_empty())?;
+    require(leaves_loop(weights, Step::find(f, input)?.slice))?;
+    let (rest, width) = (root.builder().concat(others, 1), input.dim(1));
+    let recurrent = rest.matmul(weights.slice_axis(0, &width, rest.dim(1)));
+    Some(input.matmul(weights.slice_axis(0, 0, width)) + recurrent)
 }
 
 /// `x[i] @ w` is `(x @ w)[i]`.

@@ -3,6 +3,7 @@
 //! Slots are numbered across the whole plan, so a loop's body or a branch reads the values around
 //! it in place, and what is known outside is known inside too.
 
+mod arrays;
 mod clustering;
 mod compilability;
 mod derive;

@@ -11,7 +11,7 @@ use tench_tensor::{Code, Error, Result, Tensor, bail, ensure, error};
 
 use super::compilability::{Scope, is_string, refuse};
 use super::gates::Gates;
-use super::{Action, Block, Home, Loop, Slot, Step, Written, lookups, objections};
+use super::{Action, Block, Home, Loop, Slot, Step, Written, arrays, lookups, objections};
 use crate::control::{chosen_branch, missing_output};
 use crate::site::Site;
 
@@ -85,7 +85,8 @@ pub(super) fn translate(
     };
     let args = Vec::from_iter(body.args().iter().map(|_| translator.slot(Home::Frame)));
     let mut root = translator.block(body, &args, |_| true)?;
-    let Translator { homes, written, mut missing, .. } = translator;
+    let Translator { mut homes, written, mut missing, .. } = translator;
+    arrays::into_lists(&mut root, &mut homes, resources)?;
     lookups::shorten(&mut root, &homes, &written);
     objections::raise(&mut root, &homes);
     missing.refusal = refuse(&mut root);

@@ -27,7 +27,7 @@ impl Draft {
     pub fn compile(self, compile: impl FnOnce(Program) -> Result<Executable>) -> Result<Variant> {
         let (needs_code, mut variant) = (self.needs_code(), *self.0);
         variant.code = match variant.code {
-            Code::None(program) if needs_code => Code::Compiled(compile(program)?, None),
+            Code::None(program) if needs_code => Code::Compiled(compile(program)?.into(), None),
             code => code,
         };
         variant.offer_inputs();

@@ -1,8 +1,8 @@
 //! TF1's conditionals and containers.
 
-use tench::{Code, Tensor};
+use tench::{Code, Model, Result, Tensor};
 
-use crate::support::{assert_fails, fetch, floats, graphs, int, vector};
+use crate::support::{assert_fails, fetch, floats, function, graphs, graphs_with, int, vector};
 
 /// `y` is `x + 1`, or `x * x`, or if `p` is false, `x[9]`.
 const NESTED: &str = "
@@ -259,4 +259,57 @@ fn a_batched_function_is_a_call_and_print_hands_its_input_on() {
     let x = [("x", vector(&[1.0]))];
     assert_eq!(floats(fetch(&model, "y", &x)), [-1.0]);
     assert_fails(fetch(&model, "z", &x), Code::InvalidArgument, &["nowhere"]);
+}
+
+/// Running totals of the first `n` elements of `x`, read at the index that `read_at` names.
+fn totals(read_at: &str) -> impl Iterator<Item = Model> {
+    let args = "i total flow n given filled made";
+    let condition = function("goes_on", args, "y = Less i n", "y:z:0");
+    let body = format!(
+        "one = i32[] 1
+        item = TensorArrayReadV3 given {read_at} filled dtype=DT_FLOAT
+        sum = AddV2 total item:value:0
+        write = TensorArrayWriteV3 made i sum:z:0 flow
+        next = AddV2 i one:output:0"
+    );
+    let body =
+        function("add", args, &body, "next:z:0 sum:z:0 write:flow_out:0 n given filled made");
+    let graph = "
+        x = feed f32
+        n = feed i32
+        zero = i32[] 0
+        one = i32[] 1
+        three = i32[] 3
+        nothing = f32[] 0
+        all = Range zero three one
+        given = TensorArrayV3 three dtype=DT_FLOAT
+        filled = TensorArrayScatterV3 given all x given:1
+        made = TensorArrayV3 three dtype=DT_FLOAT element_shape=[]
+        loop = While zero nothing made:1 n given filled made cond=@goes_on body=@add
+        size = TensorArraySizeV3 made loop:2
+        each = Range zero size one
+        y = TensorArrayGatherV3 made each loop:2 dtype=DT_FLOAT";
+    graphs_with(graph, &[condition, body])
+}
+
+fn totals_up_to(model: &Model, n: i32) -> Result<Tensor> {
+    fetch(model, "y", &[("x", vector(&[1.0, 2.0, 4.0])), ("n", int(n))])
+}
+
+#[test]
+fn a_loop_that_counts_through_arrays_is_one_program() {
+    for model in totals("i") {
+        assert_eq!(floats(totals_up_to(&model, 3)), [1.0, 3.0, 7.0]);
+        assert_eq!(floats(totals_up_to(&model, 2)), [1.0, 3.0, 0.0]);
+        assert_eq!(model.compilations(), 1);
+        assert_fails(totals_up_to(&model, 4), Code::InvalidArgument, &["'item'"]);
+    }
+}
+
+#[test]
+fn any_other_index_may_still_read_an_element_only_once() {
+    for model in totals("one:output:0") {
+        assert_eq!(floats(totals_up_to(&model, 1)), [2.0, 0.0, 0.0]);
+        assert_fails(totals_up_to(&model, 2), Code::InvalidArgument, &["clear_after_read"]);
+    }
 }
