@@ -4,12 +4,12 @@ use tench::{Code, LoadOptions, Precision, Tensor};
 
 use crate::support::{assert_fails, fetch, floats, node_list};
 
-/// `y` picks from a 64 by 64 matrix whose first row is `1 + 2^-10`, and whose others are 3.
+/// The top of the last column of a 64 by 64 matrix: `1 + 2^-10`, with 3 all the way below it.
 fn first_weight(precision: Option<Precision>) -> f32 {
     let graph = node_list(
         "x = feed f32
          column = f32[64,1] 1.0009765625 3
-         row = f32[1,64] 1
+         row = f32[1,64] 2 1
          weights = Mul column row
          y = MatMul x weights",
     );
