@@ -78,55 +78,52 @@ fn panels<T: tench_tensor::Element + Default>(
 }
 
 fn winograd(filter: &Tensor, side: usize, width: usize) -> Result<Tensor> {
-    // Every panel width is a multiple of this.
-    const CHUNK: usize = 16;
-    type Chunk = [f32; CHUNK];
     let (depth, columns) = (filter.shape()[2], filter.shape()[3]);
     let g: Vec<[f32; 3]> =
         winograd_filter_matrix(side).iter().map(|row| row.map(|x| x as f32)).collect();
     let panels = columns.div_ceil(width);
     let mut packed = Tensor::for_overwrite(DType::F32, &[g.len() * g.len(), panels, depth, width])?;
     let (source, target) = (filter.as_slice::<f32>()?, packed.as_mut_slice::<f32>()?);
-    let combine = |[a, b, c]: [f32; 3], x: &[Chunk; 3]| -> Chunk {
-        std::array::from_fn(|at| a * x[0][at] + b * x[1][at] + c * x[2][at])
-    };
     // Bands again: each point's stretch is written whole before the next, which is far away.
-    const BAND: usize = 32;
-    let mut half_done: Vec<[Chunk; 3]> = Vec::new();
-    for band in (0..depth).step_by(BAND).map(|first| first..depth.min(first + BAND)) {
+    // A band's nine taps stay in the first cache meanwhile.
+    const BAND: usize = 8;
+    let (mut taps, mut half_done) = (vec![0.0; 9 * BAND * width], vec![0.0; 3 * BAND * width]);
+    for first in (0..depth).step_by(BAND) {
+        let channels = BAND.min(depth - first);
+        let len = channels * width;
+        let (taps, half_done) = (&mut taps[..9 * len], &mut half_done[..3 * len]);
         for panel in 0..panels {
-            let mut taps: Vec<[[Chunk; 3]; 3]> = Vec::with_capacity(BAND * width / CHUNK);
-            for channel in band.clone() {
-                for first in (panel * width..(panel + 1) * width).step_by(CHUNK) {
-                    let tap = |number: usize| {
-                        let row = &source[(number * depth + channel) * columns..][..columns];
-                        let rest = row.get(first..).unwrap_or_default();
-                        rest.first_chunk().copied().unwrap_or_else(|| {
-                            std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0.0))
-                        })
-                    };
-                    taps.push(std::array::from_fn(|line| {
-                        std::array::from_fn(|x| tap(3 * line + x))
-                    }));
+            let taken = panel * width..columns.min((panel + 1) * width);
+            for (number, tap) in taps.chunks_mut(len).enumerate() {
+                let rows = source[(number * depth + first) * columns..].chunks(columns);
+                for (to, from) in tap.chunks_mut(width).zip(rows) {
+                    let (data, padding) = to.split_at_mut(taken.len());
+                    data.copy_from_slice(&from[taken.clone()]);
+                    padding.fill(0.0);
                 }
             }
             for (across, &across_row) in g.iter().enumerate() {
-                half_done.clear();
-                half_done.extend(
-                    taps.iter().map(|lines| lines.each_ref().map(|x| combine(across_row, x))),
-                );
+                for (to, line) in half_done.chunks_mut(len).zip(taps.chunks(3 * len)) {
+                    combine(across_row, line, to);
+                }
                 for (down, &down_row) in g.iter().enumerate() {
                     let start =
-                        (((across * g.len() + down) * panels + panel) * depth + band.start) * width;
-                    for (to, lines) in target[start..].as_chunks_mut().0.iter_mut().zip(&half_done)
-                    {
-                        *to = combine(down_row, lines);
-                    }
+                        (((across * g.len() + down) * panels + panel) * depth + first) * width;
+                    combine(down_row, half_done, &mut target[start..][..len]);
                 }
             }
         }
     }
     Ok(packed)
+}
+
+/// The weighted sum of the three thirds of `from`.
+fn combine([a, b, c]: [f32; 3], from: &[f32], to: &mut [f32]) {
+    let len = to.len();
+    let (x, y, z) = (&from[..len], &from[len..][..len], &from[2 * len..][..len]);
+    for at in 0..len {
+        to[at] = a * x[at] + b * y[at] + c * z[at];
+    }
 }
 
 /// The `[3, 3, depth, columns]` filter that was packed for tiles of this side, up to rounding.
