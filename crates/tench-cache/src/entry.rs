@@ -112,9 +112,14 @@ pub fn is_sealed(metadata: &Metadata) -> bool {
 pub fn seal(file: &File) -> io::Result<()> {
     let (now, metadata) = (SystemTime::now(), file.metadata()?);
     let modified = sealed_time(&metadata, now - Duration::from_secs(1)).unwrap_or(now);
-    file.set_times(FileTimes::new().set_accessed(now).set_modified(modified))
+    file.set_times(FileTimes::new().set_accessed(time_of_use()).set_modified(modified))
 }
 
 pub fn mark_used(file: &File) -> io::Result<()> {
-    file.set_times(FileTimes::new().set_accessed(SystemTime::now()))
+    file.set_times(FileTimes::new().set_accessed(time_of_use()))
+}
+
+/// A little ahead, or the kernel would find it older than the inode's change and set it on each read.
+fn time_of_use() -> SystemTime {
+    SystemTime::now() + Duration::from_secs(1)
 }

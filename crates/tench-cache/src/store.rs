@@ -5,11 +5,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, SystemTime};
 
 use tench_codec::{Digest, Stored};
 
 use crate::mapping::Mapping;
 use crate::{Blob, Draft, Kind, Part, Reading, Usage, binary, entry, folder, system};
+
+/// Noting a use can wait for the file system's journal. A cache this large evicts too seldom for
+/// minutes to matter, so there an entry's time of use may lag.
+const ROOMY: u64 = 1 << 30;
+const MOST_LAG: Duration = Duration::from_secs(600);
 
 /// One model's use of a cache folder.
 pub struct Store {
@@ -59,7 +65,7 @@ impl Store {
         let (key, name) = locate(kind, key)?;
         let (file, metadata) = system::open_trusted(&self.folder.join(name))?;
         let (_, value) = entry::read(&file, metadata.len(), key)?;
-        self.note_use(&file);
+        self.note_use(&file, &metadata);
         Some(value)
     }
 
@@ -81,7 +87,7 @@ impl Store {
         let (parts, value) = entry::read(&file, metadata.len(), key)?;
         let (mapping, blobs) = self.map_parts(&file, &metadata, parts, reading)?;
         self.note_mapping(name, &mapping);
-        self.note_use(&file);
+        self.note_use(&file, &metadata);
         Some((value, blobs))
     }
 
@@ -127,9 +133,11 @@ impl Store {
         self.mapped().push((name, Arc::downgrade(mapping)));
     }
 
-    fn note_use(&self, file: &File) {
+    fn note_use(&self, file: &File, metadata: &Metadata) {
         self.hits.fetch_add(1, Relaxed);
-        if !self.is_read_only {
+        let is_recent = metadata.accessed().is_ok_and(|used| used > SystemTime::now() - MOST_LAG);
+        let may_lag = is_recent && self.limit >= ROOMY;
+        if !(self.is_read_only || may_lag) {
             let _ = entry::mark_used(file);
         }
     }

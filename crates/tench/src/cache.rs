@@ -93,7 +93,6 @@ impl DiskCache {
             Some("off") if source == "TENCH_CACHE" && folder.is_some() => false,
             Some("off") => return Ok(None),
             Some("read-only") => true,
-            None if folder.is_none() && variable("TENCH_CACHE_DIR").is_none() => return Ok(None),
             Some("on") | None => false,
             Some(other) => {
                 bail!(InvalidArgument, "{source} must be on, off or read-only, got '{other}'")

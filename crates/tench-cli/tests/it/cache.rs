@@ -59,15 +59,9 @@ fn the_environment_moves_it_and_turns_it_off() {
     {
         assert_eq!((entries_after(&[setting], usual), scratch.file_count()), (0, 0));
     }
-    assert_eq!(
-        entries_after(
-            &[("TENCH_CACHE", "on"), ("XDG_CACHE_HOME", &scratch.path("xdg"))],
-            "xdg/tench"
-        ),
-        3
-    );
+    assert_eq!(entries_after(&[("XDG_CACHE_HOME", &scratch.path("xdg"))], "xdg/tench"), 3);
     assert_eq!(entries_after(&[("TENCH_CACHE_DIR", &scratch.path("own"))], "own"), 3);
-    assert_eq!(entries_after(&[("TENCH_CACHE", "on")], usual), 3);
+    assert_eq!(entries_after(&[], usual), 3);
 
     for (name, value) in [("TENCH_CACHE", "maybe"), ("TENCH_CACHE_LIMIT", "-1")] {
         let mut run = command(&["run", DIGITS, "--input", SEVEN, "--cache-dir", &home]);
