@@ -14,6 +14,10 @@ use crate::memory::View;
 /// The rows that all parts fill in turn stay in the first-level cache until they are whole.
 const BLOCK_BYTES: usize = 16 << 10;
 const LEAST_BLOCK_ROWS: usize = 8;
+/// Entries lie anywhere in a large table, so each is asked for this many rows before its turn.
+const PREFETCH_ROWS: usize = 8;
+/// Past this much of an entry, the hardware takes over.
+const PREFETCH_BYTES: usize = 256;
 
 pub enum Part {
     /// `[rows, width]`.
@@ -94,7 +98,7 @@ impl Task for AssemblyTask {
                 for part in &self.parts {
                     let span = share(part.count, self.column_tasks, column_task);
                     // SAFETY: the caller's promise, and no other task writes this rectangle.
-                    unsafe { part.write(frame, &self.to, rows.clone(), span) };
+                    unsafe { part.write(frame, &self.to, rows.clone(), ours.end, span) };
                 }
                 ours.start = rows.end;
             }
@@ -103,10 +107,19 @@ impl Task for AssemblyTask {
 }
 
 impl BoundPart {
+    /// The rows up to `end` will follow.
+    ///
     /// # Safety
-    /// As for [`Task::run`], and the rows and the span lie within the part.
+    /// As for [`Task::run`], and all those rows and the span lie within the part.
     #[inline]
-    unsafe fn write(&self, frame: &Frame, to: &Place, rows: Range<usize>, span: Range<usize>) {
+    unsafe fn write(
+        &self,
+        frame: &Frame,
+        to: &Place,
+        rows: Range<usize>,
+        end: usize,
+        span: Range<usize>,
+    ) {
         let at_row = |place: &Place| {
             place.start(frame).wrapping_offset(rows.start as isize * place.strides[0])
         };
@@ -128,6 +141,7 @@ impl BoundPart {
             target,
             down,
             along,
+            prefetched_rows: (end - rows.start).saturating_sub(PREFETCH_ROWS),
         };
         // SAFETY: the caller's promise.
         unsafe {
@@ -149,6 +163,8 @@ struct Lookups {
     target: *mut u8,
     down: Axis,
     along: Axis,
+    /// How many rows have another [`PREFETCH_ROWS`] further on.
+    prefetched_rows: usize,
 }
 
 impl Lookups {
@@ -172,7 +188,7 @@ impl Lookups {
     /// As for [`Lookups::run`].
     #[inline(always)]
     unsafe fn each<I: Copy + Into<i64>>(&self, size: usize, copy: impl Fn(*const u8, *mut u8)) {
-        let Lookups { table, last, indices, index_strides, target, down, along } = *self;
+        let Lookups { table, last, indices, index_strides, target, down, along, .. } = *self;
         let entry = |row: isize, pick: isize| {
             // SAFETY: the caller's promise.
             let index: i64 = unsafe {
@@ -194,9 +210,26 @@ impl Lookups {
                 (0..TOGETHER as isize).for_each(|row| put(first + row, pick, entry));
             }
         }
+        let prefetched = if down.from == 0 && size > 8 { self.prefetched_rows } else { 0 };
         for row in shared as isize..down.size as isize {
-            (0..along.size as isize).for_each(|pick| put(row, pick, entry(row, pick)));
+            for pick in 0..along.size as isize {
+                if row < prefetched as isize {
+                    prefetch(entry(row + PREFETCH_ROWS as isize, pick), size.min(PREFETCH_BYTES));
+                }
+                put(row, pick, entry(row, pick));
+            }
         }
+    }
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn prefetch(start: *const u8, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..bytes.div_ceil(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 has SSE, and a prefetch may name any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(64 * line).cast()) };
     }
 }
 

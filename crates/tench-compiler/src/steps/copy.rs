@@ -120,6 +120,13 @@ pub unsafe fn copy_matrix(size: usize, from: *const u8, to: *mut u8, rows: Axis,
                 }
             }
             #[cfg(target_arch = "x86_64")]
+            4 if (rows.from, columns.to) == (4, 4)
+                && rows.size.min(columns.size) >= 8
+                && std::arch::is_x86_feature_detected!("avx") =>
+            {
+                transpose_words_by_eight(from, to, rows, columns);
+            }
+            #[cfg(target_arch = "x86_64")]
             4 if rows.from == 4 && columns.to == 4 && rows.size >= 4 && columns.size >= 4 => {
                 transpose_words(from, to, rows, columns);
             }
@@ -190,6 +197,39 @@ unsafe fn transpose_words(from: *const u8, to: *mut u8, rows: Axis, columns: Axi
                     for (n, line) in [(0, a), (1, b), (2, c), (3, d)] {
                         _mm_storeu_ps(to.offset((row + n) * rows.to + 4 * column).cast(), line);
                     }
+                }
+            }
+        }
+    }
+}
+
+/// As [`transpose_words`], with four lines of eight at a time. The loads already bring the two
+/// halves of a line together, which leaves only the cheap shuffles within a half.
+///
+/// # Safety
+/// As for [`transpose_words`], with at least eight columns, and the CPU has AVX.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx")]
+unsafe fn transpose_words_by_eight(from: *const u8, to: *mut u8, rows: Axis, columns: Axis) {
+    use std::arch::x86_64::*;
+    const BAND: usize = 16;
+    for band in (0..columns.size.div_ceil(BAND)).map(|band| band * BAND) {
+        for row in (0..rows.size.div_ceil(4)).map(|row| (4 * row).min(rows.size - 4) as isize) {
+            for column in [band, band + 8].into_iter().filter(|&column| column < columns.size) {
+                let column = column.min(columns.size - 8) as isize;
+                // SAFETY: the piece lies inside both rectangles.
+                unsafe {
+                    let corner = from.offset(4 * row + column * columns.from);
+                    let at = |n: isize| corner.offset(n * columns.from).cast();
+                    let pair = |n: isize| _mm256_loadu2_m128(at(n + 4), at(n));
+                    let (a, b, c, d) = (pair(0), pair(1), pair(2), pair(3));
+                    let (early, late) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+                    let (early2, late2) = (_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+                    let line = |n: isize| to.offset((row + n) * rows.to + 4 * column).cast();
+                    _mm256_storeu_ps(line(0), _mm256_shuffle_ps::<0x44>(early, early2));
+                    _mm256_storeu_ps(line(1), _mm256_shuffle_ps::<0xEE>(early, early2));
+                    _mm256_storeu_ps(line(2), _mm256_shuffle_ps::<0x44>(late, late2));
+                    _mm256_storeu_ps(line(3), _mm256_shuffle_ps::<0xEE>(late, late2));
                 }
             }
         }
