@@ -60,25 +60,32 @@ impl Frame<'_> {
 }
 
 /// The start of at least `bytes` in `slot`, which is replaced if it is too small.
+#[inline]
 pub fn reserve(slot: &mut Option<Buffer>, bytes: usize) -> Result<*mut u8> {
-    let buffer = match slot.take().filter(|buffer| buffer.bytes().len() >= bytes) {
-        Some(buffer) => buffer,
-        // Some slack spares a run of slowly growing sizes from starting afresh each time.
-        None => {
-            Buffer::for_overwrite(bytes + bytes / 4).or_else(|_| Buffer::for_overwrite(bytes))?
-        }
-    };
+    match slot.as_mut().and_then(Buffer::bytes_mut) {
+        Some(memory) if memory.len() >= bytes => Ok(memory.as_mut_ptr()),
+        _ => replace(slot, bytes),
+    }
+}
+
+#[cold]
+fn replace(slot: &mut Option<Buffer>, bytes: usize) -> Result<*mut u8> {
+    *slot = None;
+    // Some slack spares a run of slowly growing sizes from starting afresh each time.
+    let buffer =
+        Buffer::for_overwrite(bytes + bytes / 4).or_else(|_| Buffer::for_overwrite(bytes))?;
     Ok(slot.insert(buffer).bytes_mut().expect("the buffer is our own").as_mut_ptr())
 }
 
 #[inline]
 pub fn with_scratch<T>(bytes: usize, job: impl FnOnce(*mut u8) -> T) -> Result<T> {
-    thread_local!(static SCRATCH: Cell<Option<Buffer>> = const { Cell::new(None) });
+    // Boxed, so that each use moves just a pointer.
+    thread_local!(static SCRATCH: Cell<Option<Box<Option<Buffer>>>> = const { Cell::new(None) });
     if bytes == 0 {
         return Ok(job(std::ptr::dangling_mut::<u128>().cast()));
     }
-    let mut scratch = SCRATCH.take();
+    let mut scratch = SCRATCH.take().unwrap_or_default();
     let result = reserve(&mut scratch, bytes.max(LEAST_SCRATCH)).map(job);
-    SCRATCH.set(scratch);
+    SCRATCH.set(Some(scratch));
     result
 }

@@ -1,5 +1,6 @@
 //! The part of a program that depends on weights alone, computed once and shared.
 
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -134,17 +135,24 @@ pub struct PreparedCache(Mutex<FxHashMap<Key, Weak<Tensor>>>);
 /// A program's weights, folded and packed.
 pub struct Prepared {
     recipes: Arc<[Recipe]>,
-    values: Vec<Arc<Tensor>>,
+    /// Where each value's bytes are, which a call would otherwise chase three pointers to find.
+    starts: Vec<AtomicPtr<u8>>,
+    _values: Vec<Arc<Tensor>>,
 }
 
 impl Prepared {
+    fn of(recipes: &Arc<[Recipe]>, values: Vec<Arc<Tensor>>) -> Prepared {
+        let starts = values.iter().map(|value| value.bytes().as_ptr().cast_mut().into()).collect();
+        Prepared { recipes: recipes.clone(), starts, _values: values }
+    }
+
     pub(crate) fn new(
         backend: &Backend,
         recipes: &Arc<[Recipe]>,
         weights: &[Tensor],
     ) -> Result<Prepared> {
         if recipes.is_empty() {
-            return Ok(Prepared { recipes: recipes.clone(), values: Vec::new() });
+            return Ok(Prepared::of(recipes, Vec::new()));
         }
         let (backend, cache) = (&backend.for_preparing(), &backend.0.prepared.0);
         let stored = from_disk(backend, recipes, weights);
@@ -165,15 +173,16 @@ impl Prepared {
             results[left[task]].get_or_init(|| prepare(&recipes[left[task]]));
         });
         let values = results.into_iter().map(|result| result.into_inner().expect("every task ran"));
-        Ok(Prepared { recipes: recipes.clone(), values: values.collect::<Result<_>>()? })
+        Ok(Prepared::of(recipes, values.collect::<Result<_>>()?))
     }
 
     pub(crate) fn follows(&self, recipes: &Arc<[Recipe]>) -> bool {
         Arc::ptr_eq(&self.recipes, recipes)
     }
 
-    pub(crate) fn bytes(&self, recipe: usize) -> &[u8] {
-        self.values[recipe].bytes()
+    #[inline]
+    pub(crate) fn start(&self, recipe: usize) -> *const u8 {
+        self.starts[recipe].load(Relaxed)
     }
 }
 

@@ -109,7 +109,7 @@ impl Work {
                         if part.as_ref().is_none_or(is_whole) { 0 } else { skipped(bytes.len()) };
                     bytes[skip..].as_ptr()
                 }
-                Home::Prepared(recipe) => prepared.bytes(recipe).as_ptr(),
+                Home::Prepared(recipe) => prepared.start(recipe),
                 Home::Output(result) => {
                     results[result].cast::<u8>().wrapping_add(skipped(results[result].len()))
                 }

@@ -90,6 +90,11 @@ impl Step for Assembly {
 
 impl Task for AssemblyTask {
     unsafe fn run(&self, frame: &Frame) -> Result<()> {
+        if (self.rows, self.column_tasks) == (1, 1) {
+            // SAFETY: the caller's promise.
+            self.parts.iter().for_each(|part| unsafe { part.write_only_row(frame, &self.to) });
+            return Ok(());
+        }
         frame.share_out(self.row_tasks * self.column_tasks, 0, |task, _| {
             let mut ours = share(self.rows, self.row_tasks, task / self.column_tasks);
             let column_task = task % self.column_tasks;
@@ -107,11 +112,37 @@ impl Task for AssemblyTask {
 }
 
 impl BoundPart {
+    /// For a single row, where setting up a rectangle would cost far more than a part's one copy.
+    ///
+    /// # Safety
+    /// As for [`Task::run`].
+    #[inline]
+    unsafe fn write_only_row(&self, frame: &Frame, to: &Place) {
+        let (from, target) = (self.from.start(frame), to.start(frame).wrapping_add(self.start));
+        // SAFETY: the caller's promise, and the index is clamped to an entry.
+        unsafe {
+            match &self.indices {
+                None if self.count == 1 || self.from.strides[1] == self.size as isize => {
+                    copy_bytes(from, target, self.count * self.size);
+                }
+                Some((indices, last @ 0..)) if self.count == 1 => {
+                    let index = match indices.dtype {
+                        DType::I32 => indices.start(frame).cast::<i32>().read().into(),
+                        _ => indices.start(frame).cast::<i64>().read(),
+                    };
+                    let entry = from.offset(index.clamp(0, *last) as isize * self.from.strides[1]);
+                    copy_bytes(entry, target, self.size);
+                }
+                _ => self.write(frame, to, 0..1, 1, 0..self.count),
+            }
+        }
+    }
+
     /// The rows up to `end` will follow.
     ///
     /// # Safety
     /// As for [`Task::run`], and all those rows and the span lie within the part.
-    #[inline]
+    #[inline(never)]
     unsafe fn write(
         &self,
         frame: &Frame,

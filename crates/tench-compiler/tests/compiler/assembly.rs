@@ -51,3 +51,10 @@ fn a_gather_that_is_put_off_sees_its_table_as_it_was() {
         vec![case.b.concat(&[after, before], 0)]
     });
 }
+
+#[test]
+fn words_are_transposed_whatever_their_edges() {
+    for (rows, columns) in [(8, 8), (9, 23), (27, 32), (45, 17), (4, 40), (40, 5)] {
+        check(0, EXACT, |case| vec![case.input(F32, &[2, rows, columns]).transpose(&[0, 2, 1])]);
+    }
+}

@@ -27,7 +27,14 @@ def _convolutions() -> None:
     x, w = rand(2, 4, 3, 2), rand(2, 2, 2, 3)
     case("Conv", x, w, **same)
     case("Conv", rand(2, 1, 3, 3, 2), w, batch_dims=2, dilations=[1, 1, 2, 1], **same)
-    case("Conv", x, w, strides=[1] * 4, padding="EXPLICIT", explicit_paddings=[0, 0, 1, 0, 0, 2, 0, 0])
+    case(
+        "Conv",
+        x,
+        w,
+        strides=[1] * 4,
+        padding="EXPLICIT",
+        explicit_paddings=[0, 0, 1, 0, 0, 2, 0, 0],
+    )
     case("Conv", x[0], w[0], strides=[1] * 3, padding="SAME")
     grouped = rand(2, 2, 1, 4)
     twin_case("Conv", x, grouped, answer=tf.nn.conv2d(x, grouped, **same), groups=2, **same)
@@ -52,15 +59,36 @@ def _convolutions() -> None:
         case("FusedResizeAndPadConv2D", x[:1], [3, 5], margins, w, **resized)
 
     bias, spread = rand(3), count(3)
-    twin_case("_FusedConv2D", x, w, bias, answer=tf.nn.relu6(y + bias), fused_ops=["BiasAdd", "Relu6"], **same)
+    twin_case(
+        "_FusedConv2D",
+        x,
+        w,
+        bias,
+        answer=tf.nn.relu6(y + bias),
+        fused_ops=["BiasAdd", "Relu6"],
+        **same,
+    )
     normal = tf.nn.batch_normalization(y, bias, spread, -bias, spread, 1e-4)
-    twin_case("_FusedConv2D", x, w, spread, -bias, bias, spread, answer=normal, fused_ops=["FusedBatchNorm"], **same)
+    twin_case(
+        "_FusedConv2D",
+        x,
+        w,
+        spread,
+        -bias,
+        bias,
+        spread,
+        answer=normal,
+        fused_ops=["FusedBatchNorm"],
+        **same,
+    )
     a, b = rand(2, 4), rand(3, 4)
     leaky = {"fused_ops": ["BiasAdd", "LeakyRelu"], "leakyrelu_alpha": 0.5, "transpose_b": True}
     twin_case("_FusedMatMul", a, b, bias, answer=tf.nn.leaky_relu(a @ b.T + bias, 0.5), **leaky)
     even, bias = {"strides": [1] * 4, "padding": "VALID"}, rand(6)
     depthwise = tf.nn.depthwise_conv2d(x, w, **even) + bias
-    twin_case("_FusedDepthwiseConv2dNative", x, w, bias, answer=depthwise, fused_ops=["BiasAdd"], **even)
+    twin_case(
+        "_FusedDepthwiseConv2dNative", x, w, bias, answer=depthwise, fused_ops=["BiasAdd"], **even
+    )
 
 
 def compositions() -> None:
@@ -75,7 +103,9 @@ def compositions() -> None:
 
     data, ids = rand(4, 2), np.int32([0, 0, 2, 3])
     for op in ("SegmentSumV2", "SegmentProdV2", "SegmentMaxV2", "SegmentMinV2"):
-        twin_case(op, data, ids, 5, answer=_under_xla(op, data=data, segment_ids=ids, num_segments=5))
+        twin_case(
+            op, data, ids, 5, answer=_under_xla(op, data=data, segment_ids=ids, num_segments=5)
+        )
     for attrs in ({}, {"is_max_k": False, "reduction_dimension": 0}):
         scores = shuffled(3, 5)
         answer = _under_xla("ApproxTopK", input=scores, k=2, **attrs)
@@ -146,7 +176,11 @@ def augmentations() -> None:
 def fractional_pools() -> None:
     x = shuffled(2, 7, 5, 2)
     common = {"pooling_ratio": [1.0, 1.7, 1.3, 1.0], "deterministic": True, "seed": 5, "seed2": 1}
-    for pseudo, overlapping, given in ((False, False, x), (True, True, x), (False, True, np.int64(x))):
+    for pseudo, overlapping, given in (
+        (False, False, x),
+        (True, True, x),
+        (False, True, np.int64(x)),
+    ):
         attrs = {"pseudo_random": pseudo, "overlapping": overlapping, **common}
         case("FractionalMaxPool", given, **attrs)
         case("FractionalAvgPool", given, **attrs)

@@ -169,7 +169,7 @@ def retired_case(op: str, *inputs: Any, **attrs: float | bool) -> None:
 
 
 def twin_case(op: str, *inputs: Any, answer: Any, **attrs: Any) -> None:
-    """Records an op that Python or the CPU lacks, with TensorFlow's answer for what it stands for."""
+    """Records an op that Python or the CPU lacks, with the answer of what it stands for."""
     _write(op, [_array(x) for x in inputs], attrs, [_numpy(y) for y in tf.nest.flatten(answer)])
 
 
