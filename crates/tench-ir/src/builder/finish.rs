@@ -83,6 +83,10 @@ impl Builder {
                 continue;
             }
             let (value, mut node) = (Value(index as u32), Rc::unwrap_or_clone(node));
+            if node.dims().any(|dim| dim.checked_eval(&facts.symbols.examples).is_none()) {
+                let place = node.origin.as_deref().unwrap_or(node.op.name());
+                bail!(InvalidArgument, "{place}: a size overflows 64 bits");
+            }
             let rename =
                 |values: &mut [Value]| values.iter_mut().for_each(|v| *v = renamed[v.index()]);
             match &mut node.op {

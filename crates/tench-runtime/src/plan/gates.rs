@@ -195,6 +195,7 @@ impl Translator<'_> {
         keeps_refs: bool,
         wanted: &[usize],
     ) -> Result<(Gate, Slots)> {
+        ensure!(!inputs.is_empty(), "expected at least 1 input, got 0");
         let (mut values, mut sources) = (Slots::new(), Vec::new());
         for (&input, &slot) in node.inputs.iter().zip(inputs) {
             let (gate, start) = (gates.of(input), steps.len());

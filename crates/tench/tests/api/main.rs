@@ -16,6 +16,7 @@ mod interrupts;
 mod irregular;
 mod lists;
 mod loading;
+mod malformed;
 mod must_compile;
 mod precision;
 mod resources;
