@@ -63,8 +63,10 @@ impl Step for Map {
         let (formula, shape) = (&self.fused.formula, binder.shape(&self.domain)?);
         let (&columns, line_shape) = shape.split_last().expect("the domain has columns");
         let lines: usize = line_shape.iter().product();
-        // Reductions over empty rows still have results.
-        if lines == 0 || (columns == 0 && !formula.has_reductions()) {
+        // Reductions over empty rows still have results. Only storing them bounds the rows' number.
+        let is_per_row = |&(operand, _): &(usize, usize)| !formula.operands[operand].along_row;
+        let stores_totals = formula.has_reductions() && formula.stores.iter().any(is_per_row);
+        if lines == 0 || (columns == 0 && !stores_totals) {
             return Ok(None);
         }
         let folded = self.fold.as_ref().map(|fold| {

@@ -39,8 +39,9 @@ pub(super) fn remap(
 }
 
 pub(super) fn iota(dtype: DType, shape: &[usize], axis: usize) -> Result<Tensor> {
-    let positions: Vec<i64> = (0..shape[axis] as i64).collect();
-    broadcast(&convert(&Tensor::from_slice(&[shape[axis]], &positions)?, dtype)?, shape, &[axis])
+    let mut positions = Tensor::for_overwrite(DType::I64, &[shape[axis]])?;
+    positions.as_mut_slice::<i64>()?.iter_mut().zip(0..).for_each(|(slot, at)| *slot = at);
+    broadcast(&convert(&positions, dtype)?, shape, &[axis])
 }
 
 pub(super) fn broadcast(source: &Tensor, shape: &[usize], axes: &[usize]) -> Result<Tensor> {

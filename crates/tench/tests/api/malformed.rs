@@ -2,7 +2,7 @@
 
 use tench::{Code, Tensor};
 
-use crate::support::{assert_fails, fetch, graphs, int};
+use crate::support::{assert_fails, fetch, floats, graphs, int};
 
 #[test]
 fn a_merge_needs_an_input() {
@@ -19,5 +19,33 @@ fn a_fed_shape_whose_product_overflows_is_refused() {
         };
         assert_fails(unravel([i32::MAX; 3]), Code::InvalidArgument, &["'y'", "overflows"]);
         assert_eq!(unravel([2, 3, 4]).unwrap().as_slice::<i32>().unwrap(), [1, 2, 2]);
+    }
+}
+
+#[test]
+fn empty_rows_cost_nothing_unless_each_has_a_result() {
+    let graph = "
+        x = feed f32
+        last = i32[] -1
+        softmax = Softmax x
+        raised = Exp x
+        sum = Sum raised last";
+    let empty = |shape: &[usize]| [("x", Tensor::new::<f32>(shape, &[]).unwrap())];
+    for model in graphs(graph) {
+        let shape = [1 << 30, 1 << 20, 0];
+        assert_eq!(fetch(&model, "softmax", &empty(&shape)).unwrap().shape(), shape);
+        assert_eq!(floats(fetch(&model, "sum", &empty(&[3, 0]))), [0.0; 3]);
+    }
+}
+
+#[test]
+fn the_positions_of_a_huge_axis_count_against_the_limits() {
+    let graph = "
+        at = i32[] 0
+        depth = i64[] 1099511627776
+        word = string[] 'a'
+        y = OneHot at depth word word";
+    for model in graphs(graph) {
+        assert_fails(fetch(&model, "y", &[]), Code::ResourceExhausted, &["'y'", "tensor_size"]);
     }
 }
