@@ -16,6 +16,9 @@ use crate::{findings, work};
 /// The CPU time after which a call is told to stop.
 const DEADLINE: Duration = Duration::from_millis(50);
 
+/// Ops that refuse these inputs with `INTERNAL` on purpose, as TensorFlow's kernels do.
+const INTERNAL_BY_DESIGN: &[&str] = &["no sample fell", "is not among the input's"];
+
 /// A graph or a SavedModel, and what to do with it.
 #[derive(Clone, prost::Message)]
 #[prost(skip_debug)]
@@ -134,8 +137,8 @@ fn judged<T>(result: Result<T>) -> Option<T> {
         Ok(value) => return Some(value),
         Err(error) => error,
     };
-    // TensorFlow has the same code for a sampler that gives up.
-    if error.code() == Code::Internal && !error.message().contains("no sample fell") {
+    let is_expected = INTERNAL_BY_DESIGN.iter().any(|words| error.message().contains(words));
+    if error.code() == Code::Internal && !is_expected {
         // Names, sizes and dtypes do not tell faults apart.
         let words = error.message().split([' ', ',', ':']);
         let words = words.filter(|word| word.len() > 1 && word.chars().all(char::is_alphabetic));
