@@ -178,7 +178,6 @@ fn new_operand(nodes: &mut Vec<NodeDef>, request: &mut PredictRequest) -> Option
     Some(())
 }
 
-#[expect(clippy::ptr_arg, reason = "it is a `GraphEdit`")]
 fn rewire(nodes: &mut Vec<NodeDef>, request: &mut PredictRequest) -> Option<()> {
     let name = &fastrand::choice(&*nodes)?.name;
     let edge = format!("{name}{}", pick(&["", "", "", ":1", ":2"]));

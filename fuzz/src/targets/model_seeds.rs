@@ -84,7 +84,6 @@ fn of_case(case: &Case) -> Option<Scenario> {
         op: node.op.clone(),
         input: nodes.iter().map(|input| input.name.clone()).collect(),
         attr: node.attrs.iter().map(entry).collect(),
-        ..NodeDef::default()
     });
     request.output_filter =
         (0..case.answer.as_ref().ok()?.len()).map(|at| format!("y:{at}")).collect();
