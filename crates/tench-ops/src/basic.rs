@@ -86,7 +86,6 @@ fn check(cx: &Lowering) -> Lowered<Outputs> {
     let shape = condition.example_shape();
     ensure!(shape.is_empty(), "the condition must be a scalar, got shape {shape:?}");
     if condition.known_dims().is_none_or(|holds| !holds[0].is(1)) {
-        cx.after_assignments()?;
         let data = (1..cx.input_count()).map(|index| cx.constant(index));
         condition.check(Code::InvalidArgument, &failure(data, cx.attr_or("summarize", 3)?));
     }

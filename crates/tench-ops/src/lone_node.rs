@@ -45,8 +45,4 @@ impl Trace for LoneNode {
         self.assigned.borrow_mut().push(value);
         Ok(())
     }
-
-    fn follows_assignment(&self) -> bool {
-        false
-    }
 }

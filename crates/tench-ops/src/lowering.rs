@@ -52,10 +52,6 @@ pub trait Trace {
     fn read(&self, index: usize) -> Lowered<Value>;
 
     fn assign(&self, index: usize, value: Value) -> Lowered<()>;
-
-    /// Whether the segment assigns a variable before this node, or before the loop or branch
-    /// that holds it.
-    fn follows_assignment(&self) -> bool;
 }
 
 /// One node that is being lowered. It dereferences to the node, for its attributes.
@@ -120,11 +116,6 @@ impl<'a> Lowering<'a> {
     /// Gives that variable a new value, of its own dtype. The op must be registered with `writes`.
     pub fn assign(&self, index: usize, value: Expr) -> Lowered<()> {
         self.trace.assign(self.checked(index)?, value.value())
-    }
-
-    /// Ends the segment before this node if the node's failure would undo an earlier assignment.
-    pub fn after_assignments(&self) -> Lowered<()> {
-        if self.trace.follows_assignment() { Err(Stop::NeedsValue) } else { Ok(()) }
     }
 
     /// The elements of a small integer or bool input, unless this segment computes them from data.

@@ -157,7 +157,6 @@ fn update(cx: &Lowering, op: BinaryOp, missing: Code) -> Lowered<Outputs> {
 
 /// Gives the value from before the increment.
 fn count_up(cx: &Lowering) -> Lowered<Outputs> {
-    cx.after_assignments()?;
     let (count, limit) = (cx.variable(0)?, cx.attr::<i64>("limit")?);
     crate::formula::expect_rank("the variable", count, 0)?;
     count.lt(limit).check(Code::OutOfRange, &format!("reached the limit of {limit}"));

@@ -75,7 +75,6 @@ fn round(x: Expr) -> Expr {
 
 fn check_numerics<'a>(cx: &Lowering<'a>) -> Lowered<Outputs> {
     let [x] = cx.inputs()?;
-    cx.after_assignments()?;
     let message = String::from_utf8_lossy(cx.attr("message")?);
     (!x.nan_mask()).require(&x.dims(), &format!("{message} : Tensor had NaN values"));
     x.finite_mask().require(&x.dims(), &format!("{message} : Tensor had Inf values"));

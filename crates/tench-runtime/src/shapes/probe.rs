@@ -154,8 +154,4 @@ impl Trace for Given<'_> {
     fn assign(&self, _: usize, _: Value) -> Lowered<()> {
         Ok(())
     }
-
-    fn follows_assignment(&self) -> bool {
-        false
-    }
 }

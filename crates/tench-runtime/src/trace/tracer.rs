@@ -58,25 +58,15 @@ pub(super) struct Tracer<'a> {
     slots: &'a [Option<Tensor>],
     state: RefCell<State>,
     is_first_step: Cell<bool>,
-    follows_assignment: Cell<bool>,
     is_closed: Cell<bool>,
     retries_left: Cell<usize>,
 }
 
 impl<'a> Tracer<'a> {
     pub fn new(plan: &'a Plan, slots: &'a [Option<Tensor>], builder: &'a Builder) -> Tracer<'a> {
-        let (state, follows_assignment, is_closed, retries_left) = Default::default();
+        let (state, is_closed, retries_left) = Default::default();
         let is_first_step = true.into();
-        Tracer {
-            plan,
-            builder,
-            slots,
-            state,
-            is_first_step,
-            follows_assignment,
-            is_closed,
-            retries_left,
-        }
+        Tracer { plan, builder, slots, state, is_first_step, is_closed, retries_left }
     }
 
     pub fn into_state(self) -> State {
@@ -122,13 +112,12 @@ impl<'a> Tracer<'a> {
 
     pub fn lower_outermost(&self, step: &Step) -> Lowered<()> {
         // What is assigned before a loop stands even if the loop is cancelled.
-        if self.follows_assignment.get() && matches!(step.action, Action::While(_)) {
+        if !self.state.borrow().assigned.is_empty() && matches!(step.action, Action::While(_)) {
             return Err(Stop::NeedsValue);
         }
         self.retries_left.set(MAX_RETRIES);
         self.lower(step)?;
         self.is_first_step.set(false);
-        self.follows_assignment.set(!self.state.borrow().assigned.is_empty());
         Ok(())
     }
 
@@ -342,9 +331,5 @@ impl Trace for At<'_> {
             bail!(Internal, "the op is not registered as writing a variable");
         }
         self.0.assign(self.1.inputs[index], value)
-    }
-
-    fn follows_assignment(&self) -> bool {
-        self.0.follows_assignment.get()
     }
 }
