@@ -1,11 +1,13 @@
-//! Divides a program's batch between threads, once for the whole call. That suits a loop's trips
-//! and a small network's layers, which are too short to share well one by one.
+//! Divides a program's batch: into rounds whose temporaries fit in the cache, and between threads
+//! once for the whole call. The latter suits a loop's trips and a small network's layers, which
+//! are too short to share well one by one.
 
 mod separation;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tench_ir::{Bindings, Block, Guard, Node, Op, Program, Source};
 use tench_tensor::Result;
@@ -24,14 +26,21 @@ const LEAST_PAIRED_ROWS: usize = 4;
 /// which lets a thread that is ahead take over from one that was held up.
 const MOST_MULTIPLICATIONS: i64 = 1 << 27;
 
+/// What the temporaries of one round should fit in: a part of the last-level cache.
+const ROUND_BYTES: usize = 12 << 20;
+/// Each round reads all the weights, which pays if it multiplies each about this often.
+const USES_OF_A_WEIGHT: i64 = 512;
+/// A batch of fewer rounds than this loses little by running whole.
+const LEAST_ROUNDS: usize = 3;
+
 /// Some rows of the batch, which is the first axis of every result.
 pub struct Portion {
     pub rows: Range<usize>,
     pub bindings: Bindings,
 }
 
-/// One portion for each thread, if that is possible and likely to pay.
-pub fn divide(program: &Program, bindings: &Bindings, threads: usize) -> Option<Vec<Portion>> {
+/// The symbols that stand for the size of the batch.
+fn batch_symbols(program: &Program) -> Option<Vec<usize>> {
     let batch = program[*program.root.results.first()?].ty.dims.first()?;
     let mut symbols = Vec::new();
     for (symbol, source) in program.symbols.sources.iter().enumerate() {
@@ -41,14 +50,18 @@ pub fn divide(program: &Program, bindings: &Bindings, threads: usize) -> Option<
             symbols.push(symbol);
         }
     }
-    let rows = bindings[*symbols.first()?] as usize;
-    let is_even = 3 * rows.next_multiple_of(threads) <= 4 * rows;
-    if threads < 2 || !is_even || rows / threads < least_rows(program, bindings, threads)? {
-        return None;
-    }
-    let portions = Vec::from_iter((0..threads).map(|number| {
-        // The caller starts first, and so gets any spare row.
-        let edge = |number: usize| (rows * number).div_ceil(threads);
+    (!symbols.is_empty()).then_some(symbols)
+}
+
+/// The batch cut at `edge(0)` to `edge(count)`, if its rows never meet.
+fn cut(
+    program: &Program,
+    bindings: &Bindings,
+    symbols: &[usize],
+    count: usize,
+    edge: impl Fn(usize) -> usize,
+) -> Option<Vec<Portion>> {
+    let portions = Vec::from_iter((0..count).map(|number| {
         let (rows, mut bindings) = (edge(number)..edge(number + 1), bindings.clone());
         symbols.iter().for_each(|&symbol| bindings[symbol] = rows.len() as i64);
         Portion { rows, bindings }
@@ -58,10 +71,52 @@ pub fn divide(program: &Program, bindings: &Bindings, threads: usize) -> Option<
             matches!(guard, Guard::Pinned { .. }) || guard.holds(&portion.bindings, &[])
         };
         program.symbols.guards.iter().all(holds)
-            && is_separable(program, [bindings, &portion.bindings], [rows, portion.rows.len()])
+            && is_separable(
+                program,
+                [bindings, &portion.bindings],
+                [edge(count), portion.rows.len()],
+            )
     };
-    let (first, last) = (&portions[0], &portions[threads - 1]);
-    (suits(first) && (first.rows.len() == last.rows.len() || suits(last))).then_some(portions)
+    let mut sizes = FxHashSet::default();
+    let all_suit = portions.iter().filter(|portion| sizes.insert(portion.rows.len())).all(suits);
+    all_suit.then_some(portions)
+}
+
+/// Portions to run one after another, if the batch is large. `arena_bytes` is what it needs whole.
+pub fn rounds(
+    program: &Program,
+    bindings: &Bindings,
+    arena_bytes: impl FnOnce() -> Option<usize>,
+) -> Option<Vec<Portion>> {
+    let symbols = batch_symbols(program)?;
+    let rows = bindings[symbols[0]] as usize;
+    let (mut work, mut weights) = (0i64, 0i64);
+    for node in program.nodes.iter().filter(|node| matches!(node.op, Op::Dot | Op::Conv { .. })) {
+        work = work.saturating_add(multiplications(program, node, bindings));
+        let ty = &program[node.args[1]].ty;
+        weights = weights.saturating_add(ty.static_count().unwrap_or(0) as i64);
+    }
+    let paying = (work / weights.max(1) / USES_OF_A_WEIGHT) as usize;
+    if paying.min(rows / 2) < LEAST_ROUNDS {
+        return None;
+    }
+    let count = paying.min(arena_bytes()? / ROUND_BYTES).min(rows / 2);
+    // Even sizes divide better between threads.
+    let each = rows.div_ceil(count.max(1)).next_multiple_of(2);
+    let edge = |number: usize| rows.min(number * each);
+    (count >= LEAST_ROUNDS).then(|| cut(program, bindings, &symbols, rows.div_ceil(each), edge))?
+}
+
+/// One portion for each thread, if that is possible and likely to pay.
+pub fn divide(program: &Program, bindings: &Bindings, threads: usize) -> Option<Vec<Portion>> {
+    let symbols = batch_symbols(program)?;
+    let rows = bindings[symbols[0]] as usize;
+    let is_even = 3 * rows.next_multiple_of(threads) <= 4 * rows;
+    if threads < 2 || !is_even || rows / threads < least_rows(program, bindings, threads)? {
+        return None;
+    }
+    // The caller starts first, and so gets any spare row.
+    cut(program, bindings, &symbols, threads, |number| (rows * number).div_ceil(threads))
 }
 
 /// The rows that each thread needs, if any number will do.

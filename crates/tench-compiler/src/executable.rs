@@ -12,8 +12,9 @@ use tench_ir::{Bindings, Program};
 use tench_tensor::{DType, Result, Shape, Tensor, bail};
 
 use crate::backend::{Backend, lock};
-use crate::batches::{Portion, at_once, divide};
+use crate::batches::{Portion, at_once, divide, rounds};
 use crate::donation::{Donations, Gifts, Offer};
+use crate::memory;
 use crate::prepare::{Prepared, Recipe};
 use crate::profile::{Label, Recorder, Tape};
 use crate::schedule::{Schedule, schedule};
@@ -32,11 +33,15 @@ pub struct Executable {
 struct Bound {
     bindings: Bindings,
     outputs: Vec<(DType, Shape)>,
-    /// Made at first need, which never comes while there are portions and they succeed.
+    /// Made at first need, which never comes while there are rounds and they succeed.
     whole: OnceLock<Work>,
-    /// If threads divide the batch: the rows of each, and the work for that many.
-    portions: Vec<(Range<usize>, Arc<Work>)>,
+    /// If the batch is divided: each round's first row, in order, and its work.
+    rounds: Vec<(usize, Arc<Round>)>,
 }
+
+/// Rows that run together: one portion that all threads share, or one for each thread. The rows
+/// are counted from the round's first.
+struct Round(Vec<(Range<usize>, Arc<Work>)>);
 
 impl Executable {
     /// `program` is optimised already. Unless it `prepares`, it has no weights.
@@ -165,25 +170,16 @@ impl Executable {
 
     fn perform(&self, bound: &Bound, arguments: &Arguments) -> Result<()> {
         let (shared, homes) = (&self.backend.0, &self.schedule.homes);
-        if !bound.portions.is_empty() && arguments.gifts.aliases.is_empty() {
-            let (batch, first) =
-                (bound.portions[bound.portions.len() - 1].0.end, &bound.portions[0].1);
-            let idle = &shared.idle_workspaces;
-            let take = |_| Mutex::new(lock(idle).pop().unwrap_or_default());
-            let workspaces: SmallVec<[_; 4]> = bound.portions.iter().map(take).collect();
-            let outcome = self.recorded(&first.bindings, |tape| {
-                at_once(&shared.pool, workspaces.len(), |number| {
-                    let ((rows, work), workspace) = (&bound.portions[number], &workspaces[number]);
-                    let part = Part { first: rows.start, batch, inputs: &self.program.inputs };
-                    let call =
-                        Call { homes, arguments, part: Some(part), pool: &shared.pool, tape };
-                    // SAFETY: `run_with` checked the arguments, and the portions' rows are distinct.
-                    unsafe { work.run(&mut lock(workspace), &call) }
-                })
+        if let Some((first, last)) =
+            bound.rounds.last().filter(|_| arguments.gifts.aliases.is_empty())
+        {
+            let batch = first + last.0[last.0.len() - 1].0.end;
+            let outcome = bound.rounds.iter().try_for_each(|(first, round)| {
+                if *first > 0 {
+                    tench_threads::poll_interrupt()?;
+                }
+                self.perform_round(round, [*first, batch], arguments)
             });
-            // In reverse, so that each thread gets its own memory again on the next call.
-            let workspaces = workspaces.into_iter().rev().map(Mutex::into_inner);
-            lock(idle).extend(workspaces.flatten());
             // An error names an index by its place in the whole batch, so that runs again.
             if outcome.is_ok() {
                 return Ok(());
@@ -203,6 +199,32 @@ impl Executable {
             unsafe { work.run(&mut workspace, &call) }
         });
         lock(&shared.idle_workspaces).push(workspace);
+        outcome
+    }
+
+    fn perform_round(
+        &self,
+        Round(portions): &Round,
+        [first, batch]: [usize; 2],
+        arguments: &Arguments,
+    ) -> Result<()> {
+        let (shared, homes) = (&self.backend.0, &self.schedule.homes);
+        let idle = &shared.idle_workspaces;
+        let take = |_| Mutex::new(lock(idle).pop().unwrap_or_default());
+        let workspaces: SmallVec<[_; 4]> = portions.iter().map(take).collect();
+        let outcome = self.recorded(&portions[0].1.bindings, |tape| {
+            let run = |number: usize| {
+                let ((rows, work), workspace) = (&portions[number], &workspaces[number]);
+                let part = Part { first: first + rows.start, batch, inputs: &self.program.inputs };
+                let call = Call { homes, arguments, part: Some(part), pool: &shared.pool, tape };
+                // SAFETY: `run_with` checked the arguments, and the portions' rows are distinct.
+                unsafe { work.run(&mut lock(workspace), &call) }
+            };
+            if portions.len() == 1 { run(0) } else { at_once(&shared.pool, portions.len(), run) }
+        });
+        // In reverse, so that each thread gets its own memory again on the next call.
+        let workspaces = workspaces.into_iter().rev().map(Mutex::into_inner);
+        lock(idle).extend(workspaces.flatten());
         outcome
     }
 
@@ -241,6 +263,36 @@ impl Executable {
             outputs.push((ty.dtype, shape));
         }
         let threads = self.backend.0.pool.threads();
+        let arena_bytes = || Some(memory::plan(&self.schedule.homes, bindings).ok()?.bytes);
+        let mut bound = Bound {
+            bindings: bindings.clone(),
+            outputs,
+            whole: OnceLock::new(),
+            rounds: Vec::new(),
+        };
+        let Some(parts) = rounds(&self.program, bindings, arena_bytes) else {
+            match self.divided(bindings)? {
+                Some(round) => bound.rounds.push((0, round.into())),
+                None => bound.whole = self.work(bindings, threads)?.into(),
+            }
+            return Ok(bound);
+        };
+        for (number, Portion { rows, bindings }) in parts.iter().enumerate() {
+            let round = match bound.rounds.last() {
+                Some((_, round)) if parts[number - 1].rows.len() == rows.len() => round.clone(),
+                _ => Arc::new(match self.divided(bindings)? {
+                    Some(round) => round,
+                    None => Round(vec![(0..rows.len(), self.work(bindings, threads)?.into())]),
+                }),
+            };
+            bound.rounds.push((rows.start, round));
+        }
+        Ok(bound)
+    }
+
+    /// A portion for each thread, if that pays.
+    fn divided(&self, bindings: &Bindings) -> Result<Option<Round>> {
+        let threads = self.backend.0.pool.threads();
         let mut portions: Vec<(Range<usize>, Arc<Work>)> = Vec::new();
         for Portion { rows, bindings } in
             divide(&self.program, bindings, threads).unwrap_or_default()
@@ -251,13 +303,7 @@ impl Executable {
             };
             portions.push((rows, work));
         }
-        let whole = if portions.iter().all(|(_, work)| !work.is_worth_a_thread) {
-            portions.clear();
-            self.work(bindings, threads)?.into()
-        } else {
-            OnceLock::new()
-        };
-        Ok(Bound { bindings: bindings.clone(), outputs, whole, portions })
+        Ok(portions.iter().any(|(_, work)| work.is_worth_a_thread).then_some(Round(portions)))
     }
 
     fn work(&self, bindings: &Bindings, threads: usize) -> Result<Work> {
