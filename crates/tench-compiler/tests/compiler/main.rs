@@ -11,5 +11,6 @@ mod products;
 mod random;
 mod recurrent;
 mod reductions;
+mod rounds;
 mod signals;
 mod sparse_rows;

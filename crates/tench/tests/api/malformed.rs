@@ -49,3 +49,23 @@ fn the_positions_of_a_huge_axis_count_against_the_limits() {
         assert_fails(fetch(&model, "y", &[]), Code::ResourceExhausted, &["'y'", "tensor_size"]);
     }
 }
+
+#[test]
+fn sparse_entries_with_no_axes_count_against_the_limits() {
+    let graph = "
+        gradient = feed f32
+        input = feed i64
+        start = feed i64
+        output = feed i64
+        y = SparseSliceGrad gradient input start output";
+    let empty = |shape: &[usize]| Tensor::new::<i64>(shape, &[]).unwrap();
+    let feeds = [
+        ("gradient", Tensor::new(&[1], &[1f32]).unwrap()),
+        ("input", empty(&[1 << 40, 0])),
+        ("start", empty(&[0])),
+        ("output", empty(&[1, 0])),
+    ];
+    for model in graphs(graph) {
+        assert_fails(fetch(&model, "y", &feeds), Code::ResourceExhausted, &["'y'"]);
+    }
+}

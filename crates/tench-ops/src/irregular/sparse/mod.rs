@@ -21,6 +21,10 @@ pub(super) struct Indices<'a> {
 impl<'a> Indices<'a> {
     pub fn new(indices: &'a Tensor) -> Result<Indices<'a>> {
         let [count, rank] = sizes("the indices", indices)?;
+        // With no axes the indices take no memory, but ops still keep a word for each entry.
+        if rank == 0 {
+            tench_tensor::check_room(count.saturating_mul(size_of::<usize>()))?;
+        }
         Ok(Indices { flat: ints("the indices", indices)?, count, rank })
     }
 
