@@ -21,6 +21,8 @@ pub const SMALL_RIGHT_BYTES: usize = 128 << 10;
 const NEAR_BLOCK_BYTES: usize = 12 << 10;
 /// Up to this size, each core can keep a copy of `B` from one call to the next.
 const RESIDENT_RIGHT_BYTES: usize = 320 << 10;
+/// From this size on, each block fetches `B` from memory again.
+const FAR_RIGHT_BYTES: usize = 12 << 20;
 /// From this many rows on, `B` arrives from memory faster than it is used.
 const COMPUTE_BOUND_ROWS: usize = 32;
 /// At the end of a long product, one thread waits for up to a task of about this many cycles.
@@ -85,7 +87,11 @@ impl Step for Product {
         let fitting = if stays_near { NEAR_BLOCK_BYTES } else { BLOCK_BYTES } / row_bytes;
         let tile_rows = isa.narrow_tile_rows(columns.div_ceil(isa.lanes(dtype)));
         // Each block reads all of `B`, and a long row is only ever read in parts.
-        let least_tiles = if row_bytes * columns <= RESIDENT_RIGHT_BYTES { 4 } else { 10 };
+        let least_tiles = match row_bytes * columns {
+            ..=RESIDENT_RIGHT_BYTES => 4,
+            FAR_RIGHT_BYTES.. => 20,
+            _ => 10,
+        };
         let mut blocks =
             rows.div_ceil(fitting.clamp(least_tiles * isa.tile_rows(), 32 * isa.tile_rows()));
         // Steps that all divide their rows find their inputs in their own core's cache. But each
