@@ -20,6 +20,14 @@ pub(super) fn decode(file: &[u8], channels: usize, wide: bool) -> Result<Tensor>
     decoder.set_ignore_iccp_chunk(true);
     let mut reader = decoder.read_info().map_err(invalid)?;
     let (info, (colour, depth)) = (reader.info(), reader.output_color_type());
+    // The decoder panics on such a palette.
+    if let Some(palette) = info.palette.as_ref().filter(|_| info.color_type == ColorType::Indexed) {
+        let bytes = palette.len();
+        ensure!(
+            bytes % 3 == 0 && bytes <= 3 * 256,
+            "the PNG file's palette has {bytes} bytes, rather than 3 for each of up to 256 colours"
+        );
+    }
     let channels = match (channels, info.color_type) {
         (0, ColorType::Indexed) => colour.samples(),
         (0, stored) => stored.samples(),

@@ -116,7 +116,7 @@ fn beam_search(cx: &mut Host) -> Result<Tensors> {
         logits
             .log_probabilities(sequence)?
             .chunks(logits.classes)
-            .for_each(|step| search.step(step));
+            .try_for_each(|step| search.step(step))?;
         let found = search.best_paths();
         ensure!(found.len() >= count, "top_paths is {count}, but there are only {}", found.len());
         for (rows, (mut labels, score)) in paths.iter_mut().zip(found) {

@@ -1,6 +1,8 @@
 //! Beam search over the label prefixes of one sequence. The last class is the blank.
 
 use rustc_hash::FxHashMap;
+use tench_tensor::{Result, check_room};
+use tench_threads::poll_interrupt;
 
 use super::ctc::{NEVER, log_add};
 
@@ -46,7 +48,7 @@ impl Search {
     }
 
     /// Takes in the logarithm of each class's probability at the next step.
-    pub fn step(&mut self, classes: &[f64]) {
+    pub fn step(&mut self, classes: &[f64]) -> Result<()> {
         let (old, blank) = (std::mem::take(&mut self.beam), classes.len() - 1);
         old.iter().for_each(|&number| self.prefixes[number].before = self.prefixes[number].now);
         for &number in &old {
@@ -62,12 +64,22 @@ impl Search {
             now.total = log_add(now.blank, now.label);
             self.prefixes[number].now = now;
             self.enter(number);
+            self.check()?;
         }
         for &parent in &old {
             if self.admits(self.prefixes[parent].before.total) {
                 (0..blank).for_each(|label| self.extend(parent, label, classes[label]));
+                self.check()?;
             }
         }
+        Ok(())
+    }
+
+    /// A very wide beam grows exponentially, so it has to heed the deadline and the memory limit.
+    fn check(&self) -> Result<()> {
+        // The table and the vectors' spare room take about as much again.
+        check_room(2 * size_of_val(&self.prefixes[..]))?;
+        poll_interrupt()
     }
 
     fn extend(&mut self, parent: usize, label: usize, odds: f64) {

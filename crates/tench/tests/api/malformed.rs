@@ -1,6 +1,8 @@
 //! Graphs and feeds that no exporter makes. Most were found by the fuzzer.
 
-use tench::{Code, Tensor};
+use std::time::{Duration, Instant};
+
+use tench::{Code, Interrupt, Tensor};
 
 use crate::support::{assert_fails, fetch, floats, graphs, int};
 
@@ -67,5 +69,35 @@ fn sparse_entries_with_no_axes_count_against_the_limits() {
     ];
     for model in graphs(graph) {
         assert_fails(fetch(&model, "y", &feeds), Code::ResourceExhausted, &["'y'"]);
+    }
+}
+
+#[test]
+fn a_palette_with_part_of_a_colour_is_refused() {
+    // One pixel, and a palette of four bytes.
+    let hex = "89504e470d0a1a0a0000000d494844520000000100000001080300000028cb34bb00000004504c54\
+        45616263647865bc770000000a49444154789c636000000002000148afa4710000000049454e44ae\
+        426082";
+    let file =
+        String::from_iter((0..hex.len()).step_by(2).map(|at| format!("\\x{}", &hex[at..at + 2])));
+    for model in graphs(&format!("file = string[] '{file}'\ny = DecodePng file")) {
+        assert_fails(fetch(&model, "y", &[]), Code::InvalidArgument, &["palette has 4 bytes"]);
+    }
+}
+
+#[test]
+fn a_deadline_ends_a_beam_search_of_any_width() {
+    let graph = "
+        logits = feed f32
+        lengths = i32[1] 9
+        y = CTCBeamSearchDecoder logits lengths beam_width=2147483647 top_paths=1";
+    let feeds = [("logits", Tensor::new(&[9, 1, 33], &[0f32; 9 * 33]).unwrap())];
+    for model in graphs(graph) {
+        let deadline = Interrupt::at(Instant::now() + Duration::from_millis(50));
+        assert_fails(
+            deadline.watch(|| fetch(&model, "y", &feeds)),
+            Code::DeadlineExceeded,
+            &["deadline"],
+        );
     }
 }
