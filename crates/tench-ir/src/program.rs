@@ -135,6 +135,13 @@ impl Node {
     }
 }
 
+impl Program {
+    /// The blocks of all loops and branches, and then the root.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.nodes.iter().flat_map(|node| node.op.blocks()).chain([&self.root])
+    }
+}
+
 impl std::ops::Index<Value> for Program {
     type Output = Node;
 

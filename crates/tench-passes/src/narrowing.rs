@@ -124,8 +124,7 @@ pub(crate) struct Narrowing(FxHashMap<Value, Narrowed>);
 impl Narrowing {
     pub fn find(b: &Builder, program: &Program) -> Narrowing {
         let mut demands = vec![Demand::Nothing; program.nodes.len()];
-        let blocks = program.nodes.iter().flat_map(|node| node.op.blocks());
-        for result in blocks.chain([&program.root]).flat_map(|block| &block.results) {
+        for result in program.blocks().flat_map(|block| &block.results) {
             demands[result.index()] = Demand::All;
         }
         let mut candidates = Vec::new();

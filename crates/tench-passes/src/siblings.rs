@@ -57,8 +57,7 @@ pub(crate) struct Siblings {
 impl Siblings {
     pub fn find(program: &Program, is_taken: impl Fn(Value) -> bool) -> Siblings {
         let (uses, mut found) = (Uses::new(program), Siblings::default());
-        let blocks = program.nodes.iter().flat_map(|node| node.op.blocks());
-        for block in blocks.chain([&program.root]) {
+        for block in program.blocks() {
             let mut open: FxHashMap<Value, usize> = FxHashMap::default();
             for &value in block.nodes.iter().filter(|&&value| !is_taken(value)) {
                 let Some(layer) = uses.layer(value).filter(|layer| !is_taken(layer.result)) else {
@@ -113,8 +112,7 @@ impl<'p> Uses<'p> {
                 |depth: usize, arg: &Value| Some(depth.max(uses.fixed_depths[arg.index()]? + 1));
             uses.fixed_depths.push(node.args.iter().try_fold(0, deeper).filter(|_| is_static));
         }
-        let blocks = program.nodes.iter().flat_map(|node| node.op.blocks());
-        for (number, block) in blocks.chain([&program.root]).enumerate() {
+        for (number, block) in program.blocks().enumerate() {
             block.nodes.iter().for_each(|value| uses.blocks[value.index()] = number);
             for result in &block.results {
                 uses.readers[result.index()].0 += 1;

@@ -79,8 +79,7 @@ impl Subsampling {
             return Subsampling::default();
         }
         let mut demands = vec![Demand::Nothing; program.nodes.len()];
-        let blocks = program.nodes.iter().flat_map(|node| node.op.blocks());
-        for result in blocks.chain([&program.root]).flat_map(|block| &block.results) {
+        for result in program.blocks().flat_map(|block| &block.results) {
             demands[result.index()] = Demand::All;
         }
         for (index, node) in program.nodes.iter().enumerate().rev() {

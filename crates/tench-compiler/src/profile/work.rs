@@ -73,8 +73,7 @@ impl<'p> Analysis<'p> {
                 bases.for_each(|base| readers[base.index()].push(Some(reader)));
             }
         }
-        let blocks = program.nodes.iter().flat_map(|node| node.op.blocks());
-        for &result in blocks.chain([&program.root]).flat_map(|block| &block.results) {
+        for &result in program.blocks().flat_map(|block| &block.results) {
             readers[sources[result].base.index()].push(None);
         }
         Analysis { sources, readers }

@@ -68,17 +68,8 @@ pub struct Factors {
 }
 
 impl Multiplier {
-    pub fn new(
-        kernels: &KernelCache,
-        dtype: DType,
-        sizes: Sizes,
-        epilogue: &Arc<Formula>,
-    ) -> Result<Multiplier> {
-        Multiplier::in_pieces(kernels, dtype, sizes, None, epilogue)
-    }
-
     /// `B` is `stored`. Only generated kernels take `pieces`.
-    pub fn in_pieces(
+    pub fn new(
         kernels: &KernelCache,
         stored: DType,
         sizes: Sizes,

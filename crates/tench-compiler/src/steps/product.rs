@@ -117,13 +117,8 @@ impl Step for Product {
 
         let operands = self.epilogue.bind(binder);
         let sizes = Sizes { rows, block_rows, depth, columns };
-        let multiplier = Multiplier::in_pieces(
-            binder.kernels,
-            right.dtype,
-            sizes,
-            left.pieces(),
-            &operands.formula,
-        )?;
+        let multiplier =
+            Multiplier::new(binder.kernels, right.dtype, sizes, left.pieces(), &operands.formula)?;
         let (units, strips) = (matrices * multiplier.block_count(), multiplier.strip_count());
         let unit_tasks = if units <= 2 * wanted && wanted > 1 { units } else { wanted };
         // Tasks that share a block would each gather it again.

@@ -69,13 +69,8 @@ impl Step for Staged {
         };
         let block_rows = block_lines * along.length;
         let sizes = Sizes { rows: block_rows + along.length, block_rows, depth, columns: channels };
-        let multiplier = Multiplier::in_pieces(
-            binder.kernels,
-            right.dtype,
-            sizes,
-            left.pieces(),
-            &operands.formula,
-        )?;
+        let multiplier =
+            Multiplier::new(binder.kernels, right.dtype, sizes, left.pieces(), &operands.formula)?;
         // Each group would gather the same patches again.
         let group_channels = match product.left {
             Left::Matrix(_) => {

@@ -156,6 +156,7 @@ impl Step for Winograd {
                 binder.kernels,
                 DType::F32,
                 sizes,
+                None,
                 &Arc::new(Formula::store_only(DType::F32)),
             )?,
             image,
