@@ -1,0 +1,2 @@
+//! Queues, batches and runs a server's calls.
+#![forbid(unsafe_code)]

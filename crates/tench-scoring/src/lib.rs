@@ -1,0 +1,2 @@
+//! Streams files of rows through a model.
+#![forbid(unsafe_code)]

@@ -1,0 +1,2 @@
+//! The REST and gRPC server.
+#![forbid(unsafe_code)]
