@@ -5,6 +5,7 @@ mod bench;
 mod cache;
 mod compare;
 mod compile;
+mod completions;
 mod console;
 mod explain;
 mod export;
@@ -73,6 +74,7 @@ enum Command {
     #[command(name = "aot_compile_cpu")]
     AotCompileCpu(compile::AotCompileCpu),
     Cache(cache::Cache),
+    Completions(completions::Completions),
     Show(saved_model_cli::Show),
     Scan(saved_model_cli::Scan),
     #[command(skip)]
@@ -123,6 +125,7 @@ fn execute(command: Command) -> tench::Result<ExitCode> {
         Command::Tfcompile(command) => Ok(compile::status(command.execute())),
         Command::AotCompileCpu(command) => Ok(compile::status(command.execute())),
         Command::Cache(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Completions(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Show(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Scan(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::PastedRun(command) => command.execute().map(|()| ExitCode::SUCCESS),

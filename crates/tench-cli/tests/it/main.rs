@@ -5,6 +5,7 @@ mod bench;
 mod cache;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod compile;
+mod completions;
 mod explain;
 mod export;
 mod export_stablehlo;

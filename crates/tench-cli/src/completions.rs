@@ -1,0 +1,28 @@
+//! `tench completions`
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+use tench::Result;
+
+use crate::{Arguments, console};
+
+/// Prints a script with which a shell completes commands, options and paths.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  tench completions bash > ~/.local/share/bash-completion/completions/tench
+  tench completions fish > ~/.config/fish/completions/tench.fish
+  source <(tench completions zsh)    # in ~/.zshrc, after compinit")]
+pub struct Completions {
+    /// The shell that will read it.
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn execute(self) -> Result<()> {
+        // The generator panics if a write fails, so it gets memory to write to.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Arguments::command(), "tench", &mut script);
+        console::print(|out| out.write_all(&script))
+    }
+}
