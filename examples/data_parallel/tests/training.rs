@@ -11,7 +11,13 @@ use std::process::{Command, Stdio};
 use data_parallel::{Trainer, UNTRAINED};
 use tench::{Model, Tensor};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_data-parallel");
+/// Cargo builds an example for the tests unless they are picked with `--test`, but gives no path.
+fn program() -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    let program = test.parent().unwrap().with_file_name("examples").join("data-parallel");
+    assert!(program.exists(), "run `cargo test -p data-parallel`, which builds the example");
+    program
+}
 
 struct Scratch(tempfile::TempDir);
 
@@ -26,7 +32,7 @@ impl Scratch {
 
     fn ranks(&self, count: usize, options: &[&str]) -> Command {
         let mut command = launcher::mpirun(count, self.0.path());
-        command.args(options).arg(PROGRAM);
+        command.args(options).arg(program());
         command
     }
 
@@ -42,7 +48,7 @@ impl Scratch {
 }
 
 fn alone() -> Command {
-    Command::new(PROGRAM)
+    Command::new(program())
 }
 
 fn read(checkpoint: &Path) -> (i64, Vec<f32>) {
