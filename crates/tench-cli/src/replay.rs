@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use clap::Args;
 use tench::{Model, Precision, Result};
-use tench_formats::{AtomicFile, LoggedCall, RecordReader, Request, io_error, write_record};
+use tench_formats::{AtomicFile, RecordReader, io_error, write_record};
+use tench_protocol::{LoggedCall, LoggedRequest};
 use tench_tensor::{Tensor, ensure, error};
 
 use crate::compare::{WHOLE_MODEL_SLACK, differences, largest_error};
@@ -147,8 +148,8 @@ fn compare_answers(model: &Model, calls: impl Calls, precision: Precision) -> Re
 }
 
 /// Dtypes are not converted here: a request that TF Serving refuses is refused.
-fn answer(model: &Model, request: Request) -> Result<Named> {
-    let Request { signature, inputs, output_filter } = request;
+fn answer(model: &Model, request: LoggedRequest) -> Result<Named> {
+    let LoggedRequest { signature, inputs, output_filter } = request;
     let inputs = inputs.into_iter().map(|(name, tensor)| (name, tench::Tensor::from(tensor)));
     let outputs = if model.is_bare_graph() {
         ensure!(!output_filter.is_empty(), "for a bare graph, output_filter must list the fetches");

@@ -170,6 +170,12 @@ impl Model {
         self.subgraph(fetches, &names)?.call_positional(tensors)
     }
 
+    /// What its files say, for tench's other crates.
+    #[doc(hidden)]
+    pub fn source(&self) -> &tench_graph::Model {
+        &self.0.loaded.source
+    }
+
     /// Whether it is a GraphDef rather than a SavedModel.
     pub fn is_bare_graph(&self) -> bool {
         !self.0.loaded.source.is_saved_model

@@ -1,9 +1,8 @@
 //! Mutations of a model and its calls: ops, edges, attributes, constants and feeds.
 
-use tench_formats::proto::{
-    self, AttrEntry, AttrValue, NodeDef, PredictRequest, TensorEntry, TensorProto,
-};
+use tench_formats::proto::{self, AttrEntry, AttrValue, NodeDef, TensorEntry, TensorProto};
 use tench_formats::{Bytes, DataType};
+use tench_protocol::messages::PredictRequest;
 
 use super::fields::change_within;
 use super::tree::Tree;

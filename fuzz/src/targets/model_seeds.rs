@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use tench_formats::proto::{
-    self, AttrEntry, AttrValue, Dim, GraphDef, Message, NodeDef, PredictRequest, PredictionLog,
-    TensorEntry, TensorProto, TensorShapeProto,
+    self, AttrEntry, AttrValue, Dim, GraphDef, Message, NodeDef, TensorEntry, TensorProto,
+    TensorShapeProto,
 };
 use tench_formats::{ModelFile, ModelProto, RecordReader};
 use tench_graph::Attr;
+use tench_protocol::messages::{PredictRequest, PredictionLog};
 
 use super::kernels;
 use super::models::Scenario;

@@ -7,9 +7,8 @@ use tench::{
     Tensor,
 };
 use tench_formats::Bytes;
-use tench_formats::proto::{
-    AttrEntry, Described, Field, Form, GraphDef, Message, PredictRequest, SavedModel,
-};
+use tench_formats::proto::{AttrEntry, Described, Field, Form, GraphDef, Message, SavedModel};
+use tench_protocol::messages::PredictRequest;
 
 use crate::{findings, work};
 

@@ -4,8 +4,10 @@ use std::fs;
 use std::io::Cursor;
 use std::path::Path;
 
-use tench_formats::proto::{ListValue, MetaGraphDef, NodeDef, PredictionLog};
-use tench_formats::{Bytes, LoggedCall, ModelFile, RecordReader, Request, text, write_record};
+use tench_formats::proto::{ListValue, MetaGraphDef, NodeDef};
+use tench_formats::{Bytes, ModelFile, RecordReader, text, write_record};
+use tench_protocol::messages::PredictionLog;
+use tench_protocol::{LoggedCall, LoggedRequest};
 
 use super::kernels;
 use crate::mutate::{fields, one_in};
@@ -61,7 +63,7 @@ pub fn record_seeds() -> Vec<Vec<u8>> {
     tensors.dedup_by_key(|x| (x.dtype(), x.rank()));
     let logs = tensors.into_iter().map(|x| {
         let inputs = vec![("x".to_owned(), x.clone())];
-        let request = Request { inputs, ..Request::default() };
+        let request = LoggedRequest { inputs, ..LoggedRequest::default() };
         LoggedCall::new(&request).unwrap().encode_with(Some(&request.inputs)).unwrap()
     });
     logs.chain(work::fixtures("tfrecord").iter().map(|file| fs::read(file).unwrap())).collect()

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use tench_formats::{LoggedCall, Request, write_record};
+use tench_formats::write_record;
+use tench_protocol::{LoggedCall, LoggedRequest};
 use tench_tensor::Tensor;
 
 use crate::{DIGITS, SEVEN, Scratch, assert_has, tench};
@@ -63,7 +64,8 @@ fn replay(graph: &str, limit: &str, calls: &[i32]) -> (String, String) {
     let (scratch, mut log) = (Scratch::new(), Vec::new());
     for &n in calls {
         let inputs = vec![("n".to_owned(), Tensor::scalar(n))];
-        let request = Request { signature: String::new(), inputs, output_filter: vec!["y".into()] };
+        let request =
+            LoggedRequest { signature: String::new(), inputs, output_filter: vec!["y".into()] };
         let record = LoggedCall::new(&request).unwrap().encode_with(None).unwrap();
         write_record(&mut log, &record).unwrap();
     }

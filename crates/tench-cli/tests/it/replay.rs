@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use tench_formats::{LoggedCall, RecordReader, Request, write_record};
+use tench_formats::{RecordReader, write_record};
+use tench_protocol::{LoggedCall, LoggedRequest};
 use tench_tensor::Tensor;
 
 use crate::{COUNTER, GRAPH, Scratch, assert_has, tench};
@@ -11,12 +12,12 @@ fn scalars(values: &[(&str, f32)]) -> Named {
     values.iter().map(|&(name, value)| (name.to_owned(), Tensor::scalar(value))).collect()
 }
 
-fn request(signature: &str, inputs: Named, filter: &[&str]) -> Request {
+fn request(signature: &str, inputs: Named, filter: &[&str]) -> LoggedRequest {
     let output_filter = filter.iter().map(|&name| name.to_owned()).collect();
-    Request { signature: signature.to_owned(), inputs, output_filter }
+    LoggedRequest { signature: signature.to_owned(), inputs, output_filter }
 }
 
-fn add(amount: f32) -> Request {
+fn add(amount: f32) -> LoggedRequest {
     request("add", scalars(&[("amount", amount)]), &["total"])
 }
 
@@ -24,7 +25,7 @@ fn total(value: f32) -> Option<Named> {
     Some(scalars(&[("total", value)]))
 }
 
-fn log(calls: &[(Request, Option<Named>)]) -> Vec<u8> {
+fn log(calls: &[(LoggedRequest, Option<Named>)]) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (request, response) in calls {
         let record = LoggedCall::new(request).unwrap().encode_with(response.as_deref()).unwrap();

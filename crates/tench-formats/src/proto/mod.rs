@@ -9,6 +9,7 @@ pub use prost::Message;
 use tench_tensor::{Result, error};
 
 /// Declares messages for prost, and describes their fields to the reader of the text form.
+#[macro_export]
 macro_rules! messages {
     ($($(#[$doc:meta])* $message:ident {
         $($(#[$field_doc:meta])* $number:literal $field:ident: $type:ty $(as $form:ident)?
@@ -26,7 +27,7 @@ macro_rules! messages {
                 const FIELDS: &[$crate::proto::Field] = &[$($crate::proto::Field {
                     name: stringify!($field),
                     number: $number,
-                    form: form_of!($($form,)? $type),
+                    form: $crate::form_of!($($form,)? $type),
                 },)*];
                 FIELDS
             });
@@ -34,6 +35,8 @@ macro_rules! messages {
     )*};
 }
 
+#[doc(hidden)]
+#[macro_export]
 macro_rules! form_of {
     ($type:ty $(, $unused:ty)?) => {
         <$type as $crate::proto::Described>::FORM
@@ -43,14 +46,12 @@ macro_rules! form_of {
 mod example;
 mod graph;
 mod saved_model;
-mod serving;
 mod tensor;
 pub mod tf2xla;
 
 pub use example::*;
 pub use graph::*;
 pub use saved_model::*;
-pub use serving::*;
 pub use tensor::*;
 
 /// How a field's value is written in the text form.
@@ -62,6 +63,8 @@ pub enum Form {
     Double,
     String,
     DataType,
+    /// The names of its values, which are numbered from 0.
+    Enum(&'static [&'static str]),
     Message(fn() -> &'static [Field]),
 }
 

@@ -68,6 +68,9 @@ fn named_field(
     let field = fields.iter().find(|field| field.name.trim_start_matches("r#") == name);
     if field.is_none() && depth < scanner.checked_levels {
         let names = Vec::from_iter(fields.iter().map(|field| field.name.trim_start_matches("r#")));
+        if names.is_empty() {
+            return Err(start.expected("a closing brace, since this message has no fields"));
+        }
         return Err(start.expected(&format!("one of the fields {}", names.join(", "))));
     }
     if !scanner.eat(b':') && !matches!(scanner.peek(), Some(b'{' | b'<' | b'[')) {
@@ -99,7 +102,11 @@ fn expanded_any(
     scanner.eat(b':');
     let is_any = fields.first().is_some_and(|field| field.name == "type_url");
     if !is_any || !url.ends_with("/tensorflow.AssetFileDef") {
-        return value(scanner, None, depth, wire);
+        // Its fields are not declared, so they cannot be checked.
+        let checked_levels = std::mem::take(&mut scanner.checked_levels);
+        let skipped = value(scanner, None, depth, wire);
+        scanner.checked_levels = checked_levels;
+        return skipped;
     }
     put_bytes(1, url.as_bytes(), wire);
     value(scanner, Some(&Field { name: "value", number: 2, form: AssetFileDef::FORM }), depth, wire)
@@ -140,6 +147,11 @@ fn scalar(scanner: &mut Scanner, field: Option<&Field>, wire: &mut Vec<u8>) -> R
     let varint = match field.form {
         Form::Integer => integer(word).ok_or_else(|| expected("an integer"))?,
         Form::DataType => data_type(word).ok_or_else(|| expected("a dtype"))?,
+        Form::Enum(names) => {
+            let named = names.iter().position(|&name| name == word).map(|number| number as u64);
+            let listed = || expected(&format!("one of {}", names.join(", ")));
+            named.or_else(|| integer(word)).ok_or_else(listed)?
+        }
         Form::Bool => match word {
             "true" | "True" | "t" | "1" => 1,
             "false" | "False" | "f" | "0" => 0,

@@ -1,11 +1,10 @@
 use std::io::Cursor;
 use std::path::Path;
 
-use tench_formats::proto::{self, PredictionLog};
-use tench_formats::{Bytes, LoggedCall, RecordReader, Request, write_record};
-use tench_tensor::{Code, Result, Tensor};
+use tench_formats::{Bytes, RecordReader, write_record};
+use tench_tensor::{Code, Result};
 
-use crate::{assert_fails, fixture, strings};
+use crate::{assert_fails, fixture};
 
 const RECORDS: [&[u8]; 3] = [b"one", b"", b"three"];
 
@@ -47,30 +46,4 @@ fn a_huge_length_is_refused_unread() {
     let mut framed = Vec::new();
     write_record(&mut framed, &length).unwrap();
     assert_fails(read(&framed[12..]), Code::ResourceExhausted, "over the limit");
-}
-
-#[test]
-fn a_logged_call_round_trips() {
-    let request = Request {
-        signature: "predict".into(),
-        inputs: vec![("x".into(), Tensor::scalar(2.5_f32)), ("s".into(), strings(&[b"\xff"]))],
-        output_filter: vec!["y".into()],
-    };
-    let outputs = vec![("y".to_owned(), Tensor::scalar(true))];
-    for response in [None, Some(Vec::new()), Some(outputs)] {
-        let record = LoggedCall::new(&request).unwrap().encode_with(response.as_deref()).unwrap();
-        let call = LoggedCall::decode(&record.into()).unwrap();
-        assert_eq!(
-            (call.request().unwrap(), call.response().unwrap()),
-            (request.clone(), response)
-        );
-    }
-}
-
-#[test]
-fn other_records_are_named() {
-    let log = PredictionLog { regress_log: Some(Bytes::new()), ..Default::default() };
-    assert_fails(LoggedCall::decode(&proto::encode(&log)), Code::Unimplemented, "regress_log");
-    assert_fails(LoggedCall::decode(&Bytes::new()), Code::InvalidArgument, "not a PredictionLog");
-    assert_fails(LoggedCall::decode(&Bytes::from("junk")), Code::DataLoss, "PredictionLog");
 }

@@ -3,13 +3,12 @@
 use bytes::Bytes;
 use tench_tensor::{Result, Tensor, bail, error};
 
-use crate::proto::{
-    self, Message, ModelSpec, PredictLog, PredictRequest, PredictResponse, PredictionLog,
-    TensorEntry, TensorProto,
-};
+use tench_formats::proto::{self, Message, TensorEntry, TensorProto};
+
+use crate::messages::{LoggedHalves, ModelSpec, PredictRequest, PredictResponse, PredictionLog};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Request {
+pub struct LoggedRequest {
     /// Empty for the default signature.
     pub signature: String,
     pub inputs: Vec<(String, Tensor)>,
@@ -18,16 +17,19 @@ pub struct Request {
 
 /// A `Predict` call. Its halves are decoded apart, so a bad request can still be written back.
 #[derive(Clone, Default)]
-pub struct LoggedCall(PredictLog);
+pub struct LoggedCall(LoggedHalves);
 
 impl LoggedCall {
-    pub fn new(request: &Request) -> Result<LoggedCall> {
+    pub fn new(request: &LoggedRequest) -> Result<LoggedCall> {
         let request = proto::encode(&PredictRequest {
-            model_spec: Some(ModelSpec { signature_name: request.signature.clone() }),
+            model_spec: Some(ModelSpec {
+                signature_name: request.signature.clone(),
+                ..Default::default()
+            }),
             inputs: to_entries(&request.inputs)?,
             output_filter: request.output_filter.clone(),
         });
-        Ok(LoggedCall(PredictLog { request, response: None }))
+        Ok(LoggedCall(LoggedHalves { request, response: None }))
     }
 
     /// Decodes a `PredictionLog`. Other calls than `Predict` are `UNIMPLEMENTED`.
@@ -44,10 +46,10 @@ impl LoggedCall {
         bail!(Unimplemented, "the record is a {kind}, and only a predict_log can be replayed")
     }
 
-    pub fn request(&self) -> Result<Request> {
+    pub fn request(&self) -> Result<LoggedRequest> {
         let request: PredictRequest =
             proto::decode(&self.0.request).map_err(|error| error.context("PredictRequest"))?;
-        Ok(Request {
+        Ok(LoggedRequest {
             signature: request.model_spec.unwrap_or_default().signature_name,
             inputs: from_entries(request.inputs, "input")?,
             output_filter: request.output_filter,
@@ -65,8 +67,9 @@ impl LoggedCall {
     /// A record with this request, byte for byte, and the given response.
     pub fn encode_with(&self, outputs: Option<&[(String, Tensor)]>) -> Result<Vec<u8>> {
         let outputs = outputs.map(to_entries).transpose()?;
-        let response = outputs.map(|outputs| proto::encode(&PredictResponse { outputs }));
-        let predict_log = Some(PredictLog { request: self.0.request.clone(), response });
+        let response =
+            outputs.map(|outputs| proto::encode(&PredictResponse { outputs, model_spec: None }));
+        let predict_log = Some(LoggedHalves { request: self.0.request.clone(), response });
         Ok(PredictionLog { predict_log, ..PredictionLog::default() }.encode_to_vec())
     }
 }
