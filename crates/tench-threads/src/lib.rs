@@ -10,6 +10,7 @@ mod fork;
 mod host;
 mod interrupt;
 mod pool;
+mod restraint;
 mod share;
 mod spin;
 
@@ -17,6 +18,7 @@ pub use denormals::FlushDenormals;
 pub use host::{Host, reserve};
 pub use interrupt::{Interrupt, current_interrupt, poll_interrupt, uninterrupted};
 pub use pool::{MAX_THREADS, Pool};
+pub use restraint::{briefly, require_leisure, work_alone_while};
 
 /// The number of threads that can run at once, given CPU affinity and cgroup quotas.
 pub fn available_threads() -> usize {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use crate::crew::Crew;
+use crate::restraint::works_alone;
 use crate::{FlushDenormals, Padded, fork};
 
 /// Above any machine's core count. Larger requests get this many.
@@ -42,7 +43,7 @@ impl Pool {
         let _flush = FlushDenormals::new();
         let generation = fork::generation();
         let shareable = self.threads > 1 && tasks > 1 && u32::try_from(tasks).is_ok();
-        if !shareable || self.lock.0.swap(generation, Acquire) == generation {
+        if !shareable || works_alone() || self.lock.0.swap(generation, Acquire) == generation {
             return (0..tasks).for_each(job);
         }
         // SAFETY: this thread holds the lock, and a crew is freed only when the pool is dropped.

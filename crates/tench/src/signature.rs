@@ -211,6 +211,15 @@ impl Signature {
         }
     }
 
+    /// Whether a call may write a variable, a table or a file, print, or continue a random
+    /// sequence. Finding out can take as long as planning it.
+    #[doc(hidden)]
+    pub fn has_side_effects(&self) -> Result<bool> {
+        // A shortcut is one program that writes nothing.
+        let has_shortcut = self.shortcut().is_some_and(Shortcut::is_open);
+        Ok(!has_shortcut && self.plan()?.has_side_effects())
+    }
+
     fn run(&self, place: &mut dyn FnMut(&mut Slots) -> Result<()>) -> Result<Outputs> {
         let mut contradictions = SmallVec::<[(&TensorSpec, Shape); 2]>::new();
         let feed = |slots: &mut Slots| {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tench_graph::Marking;
 use tench_pjrt_client::CallPath;
 use tench_tensor::{Result, bail};
+use tench_threads::require_leisure;
 
 use super::background::Permit;
 use super::request::{Request, Requests};
@@ -47,6 +48,7 @@ impl Plan {
                 }
                 return Ok(Some(end));
             }
+            require_leisure()?;
             let Some(claim) = cache.claim(&cache.variants, &variants) else { continue };
             traces += 1;
             if traces > MAX_TRACES {

@@ -7,6 +7,7 @@ mod arrays;
 mod clustering;
 mod compilability;
 mod derive;
+mod effects;
 mod explanation;
 mod gates;
 mod liveness;

@@ -36,3 +36,24 @@ fn another_thread_cancels_through_a_nested_watch() {
         });
     }
 }
+
+#[test]
+fn a_brief_call_runs_only_what_is_compiled() {
+    for model in models("endless.pbtxt") {
+        let brief = || tench_threads::briefly(|| count_to(&model, "compiled", 3.0));
+        assert_fails(brief(), Code::Aborted, &["compile"]);
+        assert_eq!(floats(count_to(&model, "compiled", 3.0)), [3.0]);
+        assert_eq!(floats(brief()), [3.0]);
+    }
+}
+
+#[test]
+fn a_signature_knows_whether_it_may_run_twice() {
+    let model = models("stateful").next().unwrap();
+    let writes = |name| model.signature(name).unwrap().has_side_effects().unwrap();
+    assert_eq!(["lookup", "read", "scale"].map(writes), [false; 3]);
+    assert_eq!(["assign", "add", "add_repeatedly"].map(writes), [true; 3]);
+    let lines = "n = i32[1] 2\n y = RandomUniform n dtype=DT_FLOAT seed=1";
+    let random = crate::support::graphs(lines).next().unwrap();
+    assert!(random.subgraph(&["y"], &[""; 0]).unwrap().has_side_effects().unwrap());
+}
