@@ -3,6 +3,8 @@
 
 #[path = "../../../crates/tench-parallel/tests/mpi/launcher.rs"]
 mod launcher;
+#[path = "../../../crates/tench-cli/tests/it/target.rs"]
+mod target;
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -32,7 +34,7 @@ impl Scratch {
 
     fn ranks(&self, count: usize, options: &[&str]) -> Command {
         let mut command = launcher::mpirun(count, self.0.path());
-        command.args(options).arg(program());
+        command.args(options).args(target::runner().split_whitespace()).arg(program());
         command
     }
 
@@ -48,7 +50,7 @@ impl Scratch {
 }
 
 fn alone() -> Command {
-    Command::new(program())
+    target::command(program())
 }
 
 fn read(checkpoint: &Path) -> (i64, Vec<f32>) {

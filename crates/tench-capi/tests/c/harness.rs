@@ -14,6 +14,8 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
+use crate::target;
+
 /// A path under this crate.
 pub fn in_crate(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -83,7 +85,7 @@ impl Program {
 
     fn compile(&self, source: &str, target: &str, flags: &[&str]) -> PathBuf {
         let target = self.folder.path().join(target);
-        let mut cc = Command::new(env::var_os("CC").unwrap_or("cc".into()));
+        let mut cc = Command::new(target::c_compiler());
         cc.args(["-std=gnu11", "-g", "-Wall", "-Werror", "-pthread"]).args(flags);
         cc.arg("-I").arg(in_crate("include")).arg("-o").arg(&target);
         cc.arg(in_crate(&format!("tests/c/programs/{source}.c")));
@@ -98,7 +100,7 @@ impl Program {
         fs::create_dir_all(&folder).unwrap();
         let _ = symlink(library, folder.join("libtensorflow.so.2"));
         let mut command =
-            Command::new(if uses_valgrind { Path::new("valgrind") } else { &program });
+            if uses_valgrind { Command::new("valgrind") } else { target::command(&program) };
         if uses_valgrind {
             command.args(["-q", "--error-exitcode=99", "--leak-check=full"]);
             command.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);

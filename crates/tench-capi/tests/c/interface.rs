@@ -8,6 +8,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::harness::{in_crate, our_library, output_of};
+use crate::target;
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -23,6 +24,13 @@ fn names_before(text: &str, end: char) -> BTreeSet<String> {
     names.filter(is_ours).map(String::from).collect()
 }
 
+/// A shell in which `$CC` builds a program and `$run` starts it.
+fn bash() -> Command {
+    let mut bash = Command::new("bash");
+    bash.env("CC", target::c_compiler()).env("run", target::runner());
+    bash
+}
+
 fn exported() -> BTreeSet<String> {
     let listing = output_of(Command::new("nm").args(["-D", "--defined-only"]).arg(our_library()));
     listing.lines().filter_map(|line| line.split_once(" T ")).map(|(_, name)| name.into()).collect()
@@ -30,7 +38,7 @@ fn exported() -> BTreeSet<String> {
 
 #[test]
 fn headers_declare_exactly_the_exported_functions() {
-    let mut preprocess = Command::new("cc");
+    let mut preprocess = Command::new(target::c_compiler());
     preprocess.args(["-E", "-P", "-x", "c", "/dev/null", "-I"]).arg(in_crate("include"));
     for header in files_under(&in_crate("include")) {
         preprocess.arg("-include").arg(header);
@@ -45,7 +53,7 @@ fn headers_declare_exactly_the_exported_functions() {
 
 #[test]
 fn each_header_stands_alone_as_strict_c() {
-    let mut cc = Command::new("cc");
+    let mut cc = Command::new(target::c_compiler());
     cc.args(["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-I"]);
     output_of(
         cc.arg(in_crate("include")).args(["-x", "c"]).args(files_under(&in_crate("include"))),
@@ -82,17 +90,17 @@ fn p_an_installed_tree_is_found_after_a_move() {
     output_of(Command::new(in_crate("install")).arg(&first).arg(our_library().parent().unwrap()));
     fs::rename(first, &prefix).unwrap();
     let shell = |script: &str| {
-        let mut shell = Command::new("bash");
+        let mut shell = bash();
         shell.args(["-ec", script]).current_dir(&folder).env("prefix", &prefix);
         shell.env("example", in_crate("../../examples/c")).env_remove("LD_LIBRARY_PATH");
         output_of(shell.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")))
     };
     for script in [
-        r#"cc "$example/add.c" $(pkg-config --cflags --libs tensorflow) -Wl,--no-as-needed \
-            -ltensorflow_framework; LD_LIBRARY_PATH=$prefix/lib ./a.out"#,
-        r#"cc "$example/add.c" -I"$prefix/include" "$prefix/lib/libtensorflow.a" -lpthread -ldl -lm
-            ./a.out"#,
-        r#"(cmake -S "$example" -B . -DCMAKE_PREFIX_PATH="$prefix"; cmake --build .) >&2; ./add"#,
+        r#"$CC "$example/add.c" $(pkg-config --cflags --libs tensorflow) -Wl,--no-as-needed \
+            -ltensorflow_framework; LD_LIBRARY_PATH=$prefix/lib $run ./a.out"#,
+        r#"$CC "$example/add.c" -I"$prefix/include" "$prefix/lib/libtensorflow.a" -lpthread -ldl -lm
+            $run ./a.out"#,
+        r#"(cmake -S "$example" -B . -DCMAKE_PREFIX_PATH="$prefix"; cmake --build .) >&2; $run ./add"#,
     ] {
         assert_eq!(shell(script), "42\n", "{script}");
     }
@@ -108,13 +116,13 @@ fn p_programs_that_were_linked_against_tensorflow_load_it() {
         for version in VERS_1.0 tensorflow; do
             echo "$version { global: TF_*; };" > versions
             rm -f libtensorflow.so.2
-            cc -shared -fPIC library.c -o libtensorflow.so.2 \
+            $CC -shared -fPIC library.c -o libtensorflow.so.2 \
                 -Wl,-soname,libtensorflow.so.2,--version-script=versions
-            cc program.c libtensorflow.so.2
+            $CC program.c libtensorflow.so.2
             ln -sf "$ours" libtensorflow.so.2
-            LD_LIBRARY_PATH=. ./a.out
+            LD_LIBRARY_PATH=. $run ./a.out
         done"#;
-    let mut shell = Command::new("bash");
+    let mut shell = bash();
     shell.args(["-ec", script]).current_dir(&folder).env("ours", our_library());
     assert_eq!(output_of(&mut shell), "2.21.0\n2.21.0\n");
 }

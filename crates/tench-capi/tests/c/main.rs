@@ -6,3 +6,5 @@ mod gradients;
 mod harness;
 mod interface;
 mod sessions;
+#[path = "../../../tench-cli/tests/it/target.rs"]
+mod target;

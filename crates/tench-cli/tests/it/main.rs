@@ -3,7 +3,7 @@
 mod bench;
 #[cfg(unix)]
 mod cache;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 mod compile;
 mod completions;
 mod explain;
@@ -12,6 +12,8 @@ mod export_stablehlo;
 mod inspect;
 mod limits;
 mod loading;
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
+mod no_compile;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod plugins;
 mod profile;
@@ -20,6 +22,7 @@ mod replay;
 mod run;
 mod saved_model_cli;
 mod stablehlo;
+mod target;
 mod tf_mlir;
 
 use std::path::{Path, PathBuf};
@@ -36,7 +39,7 @@ fn root() -> PathBuf {
 }
 
 fn command(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tench"));
+    let mut command = target::command(env!("CARGO_BIN_EXE_tench"));
     command.args(arguments).current_dir(root());
     command
 }

@@ -1,13 +1,13 @@
 use std::fs;
 use std::process::Command;
 
-use crate::{Outcome, Scratch, assert_has, root, tench};
+use crate::{Outcome, Scratch, assert_has, root, target, tench};
 
 const MODEL: &str = "examples/plugin/model";
 const EXAMPLE: &str = "examples/plugin/ops.c";
 
 fn compile(scratch: &Scratch, source: &str, name: &str, flags: &[&str]) -> String {
-    let (library, mut cc) = (scratch.path(name), Command::new("cc"));
+    let (library, mut cc) = (scratch.path(name), Command::new(target::c_compiler()));
     cc.args(["-shared", "-fPIC", "-Icrates/tench-capi/include", "-o", &library, source]);
     assert!(cc.args(flags).current_dir(root()).status().unwrap().success());
     library
