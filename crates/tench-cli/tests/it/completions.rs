@@ -34,6 +34,12 @@ fn bash_completes_commands_options_and_values() {
 }
 
 #[test]
+fn zsh_offers_options_after_the_model() {
+    let script = tench(&["completions", "zsh"]).success().stdout;
+    assert!(script.contains("'*:more_inputs") && !script.contains("'*::"));
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
