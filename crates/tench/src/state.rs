@@ -53,6 +53,21 @@ impl Model {
         &self.0.state.specs
     }
 
+    /// Fails if its checkpoint or an asset is missing, which a load lets pass. For servers.
+    #[doc(hidden)]
+    pub fn require_all_files(&self) -> Result<()> {
+        let source = &self.0.loaded.source;
+        if source.lacks_checkpoint {
+            let index =
+                source.path.as_deref().unwrap_or(Path::new("")).join("variables/variables.index");
+            bail!(NotFound, "{}: the checkpoint is missing", index.display());
+        }
+        match source.assets.iter().find(|asset| !source.files.contains(&asset.path)) {
+            Some(asset) => bail!(NotFound, "{}: the asset is missing", asset.path.display()),
+            None => Ok(()),
+        }
+    }
+
     /// A variable's current value, which later calls and assignments do not change.
     pub fn variable(&self, name: &str) -> Result<Tensor> {
         let (at, variable) = self.0.loaded.source.find_variable(name)?;

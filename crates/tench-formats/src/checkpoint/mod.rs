@@ -56,6 +56,26 @@ impl Checkpoint {
         !key.is_empty() && self.entries.contains_key(key.as_bytes())
     }
 
+    /// Fails if a shard is missing, or ends before a tensor that the index places in it.
+    pub fn require_whole_shards(&self) -> Result<()> {
+        let mut ends = BTreeMap::new();
+        for key in self.entries.keys() {
+            let entry = self.entry(key)?;
+            if entry.slices.is_empty() {
+                let end = ends.entry(self.shard_path(&entry)).or_insert(0);
+                *end = entry.offset.saturating_add(entry.size).max(*end);
+            }
+        }
+        for (path, end) in ends {
+            let (_, size) = self.files.open(&path)?;
+            if size < end as u64 {
+                let path = path.display();
+                bail!(OutOfRange, "{path}: truncated: it has {size} bytes, but needs {end}");
+            }
+        }
+        Ok(())
+    }
+
     /// Reads a tensor, or a slice of it, and verifies its checksum.
     pub fn read(&self, key: &str, dtype: DType, slice: Option<&Slice>) -> Result<Tensor> {
         let tensor = self.read_slice(key, dtype, slice);

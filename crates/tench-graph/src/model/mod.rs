@@ -54,6 +54,8 @@ pub struct Model {
     pub origin: Option<Origin>,
     /// Its index as it was when loading.
     pub checkpoint: Option<Checkpoint>,
+    /// Whether it has state to restore, and no checkpoint.
+    pub lacks_checkpoint: bool,
     /// Restores what is not a plain variable, such as a mutable table.
     pub restore: Option<Restore>,
     /// Stands for all but the variables' values, if the disk cache is to know the model.
@@ -136,6 +138,7 @@ impl Model {
             variables: Vec::new(),
             origin: None,
             checkpoint: None,
+            lacks_checkpoint: false,
             restore: None,
             digest: None,
             handle_nodes: FxHashMap::default(),
@@ -186,7 +189,13 @@ impl Model {
         }
         variables::make_names_unique(&mut model.variables);
         model.restore = plan.rest;
-        if saver.is_some() && model.checkpoint.is_none() && model.variables.iter().any(|v| v.used) {
+        let has_state = || {
+            let mut nodes = model.graph.nodes().iter().zip(&is_used);
+            model.variables.iter().any(|v| v.used)
+                || nodes.any(|(node, &is_used)| is_used && is_mutable_table(node))
+        };
+        model.lacks_checkpoint = saver.is_some() && model.checkpoint.is_none() && has_state();
+        if model.lacks_checkpoint {
             let index = prefix.with_extension("index");
             let notice = format!("{} is missing, so no variable is restored", index.display());
             model.notice = Some(notice);
@@ -258,4 +267,8 @@ impl Model {
     pub fn read_restore_args(&self, restore: &Restore) -> Result<Vec<Tensor>> {
         restore.read_args(self.checkpoint.as_ref())
     }
+}
+
+fn is_mutable_table(node: &Node) -> bool {
+    ["MutableHashTable", "MutableDenseHashTable"].iter().any(|kind| node.op.contains(kind))
 }
