@@ -1,92 +1,193 @@
-//! The records of TensorFlow Serving's request logs and warm-up files.
+//! The records of request logs and warm-up files.
+
+use std::time::SystemTime;
 
 use bytes::Bytes;
-use tench_tensor::{Result, Tensor, bail, error};
+use tench::{Code, Result};
+use tench_formats::proto;
+use tench_tensor::{Tensor, bail};
 
-use tench_formats::proto::{self, Message, TensorEntry, TensorProto};
+use crate::interface::signature_name;
+use crate::messages::{
+    LogMetadata, LoggedHalves, Message, ModelSpec, PredictRequest, PredictResponse, PredictionLog,
+    SamplingConfig,
+};
+use crate::predict::{from_entries, to_entries};
+use crate::{Interface, Named, Request, Response};
 
-use crate::messages::{LoggedHalves, ModelSpec, PredictRequest, PredictResponse, PredictionLog};
-
+/// A `Predict` request with its tensors decoded.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LoggedRequest {
     /// Empty for the default signature.
     pub signature: String,
-    pub inputs: Vec<(String, Tensor)>,
+    pub inputs: Named,
     pub output_filter: Vec<String>,
 }
 
-/// A `Predict` call. Its halves are decoded apart, so a bad request can still be written back.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Kind {
+    #[default]
+    Predict,
+    Classify,
+    Regress,
+    MultiInference,
+}
+
+/// A call in a log. Its halves are decoded apart, so a bad request can still be written back.
 #[derive(Clone, Default)]
-pub struct LoggedCall(LoggedHalves);
+pub struct LoggedCall {
+    kind: Kind,
+    halves: LoggedHalves,
+    metadata: Option<LogMetadata>,
+}
+
+impl Interface {
+    /// An encoded `PredictionLog`. A request that failed has no response.
+    pub fn log_record(
+        &self,
+        request: &Request,
+        response: Option<&Response>,
+        sampling_rate: f64,
+    ) -> Vec<u8> {
+        let signature = request.model_spec().map_or("", |spec| &spec.signature_name);
+        let metadata = Some(LogMetadata {
+            model_spec: Some(self.spec(signature)),
+            sampling_config: Some(SamplingConfig { sampling_rate, ..SamplingConfig::default() }),
+            saved_model_tags: self.model().source().tags.clone(),
+            timestamp_secs: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |age| age.as_secs() as i64),
+        });
+        LoggedCall { metadata, ..LoggedCall::of(request) }.encode_with_response(response)
+    }
+}
 
 impl LoggedCall {
     pub fn new(request: &LoggedRequest) -> Result<LoggedCall> {
-        let request = proto::encode(&PredictRequest {
-            model_spec: Some(ModelSpec {
-                signature_name: request.signature.clone(),
-                ..Default::default()
-            }),
+        let signature_name = request.signature.clone();
+        Ok(LoggedCall::of(&Request::Predict(PredictRequest {
+            model_spec: Some(ModelSpec { signature_name, ..ModelSpec::default() }),
             inputs: to_entries(&request.inputs)?,
             output_filter: request.output_filter.clone(),
-        });
-        Ok(LoggedCall(LoggedHalves { request, response: None }))
+        })))
     }
 
-    /// Decodes a `PredictionLog`. Other calls than `Predict` are `UNIMPLEMENTED`.
+    pub fn of(request: &Request) -> LoggedCall {
+        let kind = match request {
+            Request::Predict(_) => Kind::Predict,
+            Request::Classify(_) => Kind::Classify,
+            Request::Regress(_) => Kind::Regress,
+            Request::MultiInference(_) => Kind::MultiInference,
+        };
+        let halves = LoggedHalves { request: request.encode_to_vec().into(), response: None };
+        LoggedCall { kind, halves, metadata: None }
+    }
+
+    /// Decodes a `PredictionLog`. Session runs and streamed calls are `UNIMPLEMENTED`.
     pub fn decode(record: &Bytes) -> Result<LoggedCall> {
-        let kind = match proto::decode(record).map_err(|error| error.context("PredictionLog"))? {
-            PredictionLog { predict_log: Some(log), .. } => return Ok(LoggedCall(log)),
-            PredictionLog { classify_log: Some(_), .. } => "classify_log",
-            PredictionLog { regress_log: Some(_), .. } => "regress_log",
-            PredictionLog { multi_inference_log: Some(_), .. } => "multi_inference_log",
-            PredictionLog { session_run_log: Some(_), .. } => "session_run_log",
-            PredictionLog { predict_streamed_log: Some(_), .. } => "predict_streamed_log",
+        let mut log: PredictionLog = decode(record, "PredictionLog")?;
+        let metadata = log.log_metadata.take();
+        let (kind, halves) = match log {
+            PredictionLog { predict_log: Some(it), .. } => (Kind::Predict, it),
+            PredictionLog { classify_log: Some(it), .. } => (Kind::Classify, it),
+            PredictionLog { regress_log: Some(it), .. } => (Kind::Regress, it),
+            PredictionLog { multi_inference_log: Some(it), .. } => (Kind::MultiInference, it),
+            PredictionLog { session_run_log: Some(_), .. } => {
+                bail!(Unimplemented, "the record is a session_run_log, which cannot be run")
+            }
+            PredictionLog { predict_streamed_log: Some(_), .. } => {
+                bail!(Unimplemented, "the record is a predict_streamed_log, which cannot be run")
+            }
             _ => bail!(InvalidArgument, "the record is not a PredictionLog with a call in it"),
         };
-        bail!(Unimplemented, "the record is a {kind}, and only a predict_log can be replayed")
+        Ok(LoggedCall { kind, halves, metadata })
     }
 
+    /// Whether a server sampled it and had no response to log.
+    pub fn has_failed(&self) -> bool {
+        let is_sampled = self.metadata.as_ref().is_some_and(|it| it.sampling_config.is_some());
+        is_sampled && self.halves.response.is_none()
+    }
+
+    /// The request of a `Predict` call.
     pub fn request(&self) -> Result<LoggedRequest> {
-        let request: PredictRequest =
-            proto::decode(&self.0.request).map_err(|error| error.context("PredictRequest"))?;
+        let Request::Predict(request) = self.message()? else {
+            bail!(InvalidArgument, "the record is not a predict_log");
+        };
         Ok(LoggedRequest {
-            signature: request.model_spec.unwrap_or_default().signature_name,
-            inputs: from_entries(request.inputs, "input")?,
+            signature: signature_name(&request.model_spec).to_owned(),
+            inputs: from_entries(&request.inputs, "input")?,
             output_filter: request.output_filter,
         })
     }
 
-    /// The logged outputs, or `None` if the call has no response.
-    pub fn response(&self) -> Result<Option<Vec<(String, Tensor)>>> {
-        let Some(bytes) = &self.0.response else { return Ok(None) };
-        let response: PredictResponse =
-            proto::decode(bytes).map_err(|error| error.context("PredictResponse"))?;
-        from_entries(response.outputs, "logged output").map(Some)
+    fn message(&self) -> Result<Request> {
+        let bytes = &self.halves.request;
+        match self.kind {
+            Kind::Predict => decode(bytes, "PredictRequest").map(Request::Predict),
+            Kind::Classify => decode(bytes, "ClassificationRequest").map(Request::Classify),
+            Kind::Regress => decode(bytes, "RegressionRequest").map(Request::Regress),
+            Kind::MultiInference => {
+                decode(bytes, "MultiInferenceRequest").map(Request::MultiInference)
+            }
+        }
     }
 
-    /// A record with this request, byte for byte, and the given response.
+    /// The logged response as [`Response::tensors`] gives it, if there is one.
+    pub fn response(&self) -> Result<Option<Named>> {
+        let Some(bytes) = &self.halves.response else { return Ok(None) };
+        let response = match self.kind {
+            Kind::Predict => Response::Predict(decode(bytes, "PredictResponse")?),
+            Kind::Classify => Response::Classify(decode(bytes, "ClassificationResponse")?),
+            Kind::Regress => Response::Regress(decode(bytes, "RegressionResponse")?),
+            Kind::MultiInference => {
+                Response::MultiInference(decode(bytes, "MultiInferenceResponse")?)
+            }
+        };
+        response.tensors().map(Some).map_err(|error| error.context("the logged response"))
+    }
+
+    /// Runs the request, whichever model it names.
+    ///
+    /// A log is its user's own file, so a prediction has the limits and codes of any other call.
+    pub fn answer(&self, interface: &Interface) -> Result<Response> {
+        if self.kind != Kind::Predict {
+            return interface.run(&self.message()?);
+        }
+        let LoggedRequest { signature, inputs, output_filter } = self.request()?;
+        let signature = if interface.model().is_bare_graph() {
+            let feeds = inputs.iter().map(|(name, _)| name.as_str()).collect();
+            interface.subgraph(feeds, &output_filter)?
+        } else {
+            interface.selection(interface.signature(&signature, Code::NotFound)?, &output_filter)?
+        };
+        let outputs = signature.call(inputs.into_iter().map(|(name, x)| (name, x.into())))?;
+        let outputs = outputs.iter().map(|(name, x)| (name.to_owned(), x.clone().into()));
+        prediction(&Named::from_iter(outputs))
+    }
+
+    /// A record with this `Predict` request, byte for byte, and these outputs.
     pub fn encode_with(&self, outputs: Option<&[(String, Tensor)]>) -> Result<Vec<u8>> {
-        let outputs = outputs.map(to_entries).transpose()?;
-        let response =
-            outputs.map(|outputs| proto::encode(&PredictResponse { outputs, model_spec: None }));
-        let predict_log = Some(LoggedHalves { request: self.0.request.clone(), response });
-        Ok(PredictionLog { predict_log, ..PredictionLog::default() }.encode_to_vec())
+        Ok(self.encode_with_response(outputs.map(prediction).transpose()?.as_ref()))
+    }
+
+    /// A record with this request, byte for byte, and this response.
+    pub fn encode_with_response(&self, response: Option<&Response>) -> Vec<u8> {
+        let mut log = PredictionLog { log_metadata: self.metadata.clone(), ..Default::default() };
+        let field = match self.kind {
+            Kind::Predict => &mut log.predict_log,
+            Kind::Classify => &mut log.classify_log,
+            Kind::Regress => &mut log.regress_log,
+            Kind::MultiInference => &mut log.multi_inference_log,
+        };
+        let response = response.map(|response| response.encode_to_vec().into());
+        *field = Some(LoggedHalves { request: self.halves.request.clone(), response });
+        log.encode_to_vec()
     }
 }
 
-fn to_entries(tensors: &[(String, Tensor)]) -> Result<Vec<TensorEntry>> {
-    let entry = |(name, tensor): &(String, Tensor)| {
-        let value = TensorProto::from_tensor(tensor).map_err(|e| e.context(format!("'{name}'")))?;
-        Ok(TensorEntry { key: name.clone(), value: Some(value) })
-    };
-    tensors.iter().map(entry).collect()
+fn prediction(outputs: &[(String, Tensor)]) -> Result<Response> {
+    Ok(Response::Predict(PredictResponse { outputs: to_entries(outputs)?, model_spec: None }))
 }
 
-fn from_entries(entries: Vec<TensorEntry>, role: &str) -> Result<Vec<(String, Tensor)>> {
-    let pair = |TensorEntry { key, value }| {
-        let tensor = value.ok_or_else(|| error!(InvalidArgument, "it has no tensor"));
-        let tensor = tensor.and_then(|proto| proto.to_tensor());
-        tensor.map_err(|e| e.context(format!("{role} '{key}'"))).map(|tensor| (key, tensor))
-    };
-    entries.into_iter().map(pair).collect()
+fn decode<M: Message + Default>(bytes: &Bytes, name: &str) -> Result<M> {
+    proto::decode(bytes).map_err(|error| error.context(name))
 }
