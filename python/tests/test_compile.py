@@ -1,4 +1,5 @@
 import ctypes
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,19 @@ import pytest
 import tench
 
 DIGITS = Path(__file__).parents[2] / "examples/digits"
+CAN_COMPILE = (sys.platform, platform.machine()) == ("linux", "x86_64")
+compiles = pytest.mark.skipif(not CAN_COMPILE, reason="compiling needs x86-64 Linux")
 
 
+@pytest.mark.skipif(CAN_COMPILE, reason="this platform compiles")
+def test_other_platforms_refuse(tmp_path):
+    with pytest.raises(tench.Error, match="x86-64 Linux") as caught:
+        tench.compile(DIGITS / "model", tmp_path / "out")
+    assert caught.value.code == tench.Code.UNIMPLEMENTED
+    assert not list(tmp_path.iterdir())
+
+
+@compiles
 def test_a_compiled_library_answers(tmp_path):
     shapes = {"image": [[1, 8, 8], [None, 8, 8]]}
     files = tench.compile(DIGITS / "model", tmp_path, name="digits", shapes=shapes)
@@ -39,6 +51,7 @@ def test_a_failure_writes_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@compiles
 def test_the_wheel_installs_the_command(tmp_path):
     command = [Path(sys.executable).with_name("tench"), "compile", DIGITS / "model"]
     subprocess.run([*command, "--out", tmp_path / "a"], check=True, env={"PATH": ""})

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -11,8 +12,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="plugins need Li
 def test_a_plugin_reaches_the_extension(root, tmp_path):
     example, library = root / "examples/plugin", tmp_path / "ops.so"
     include = root / "crates/tench-capi/include"
-    command = ["cc", "-shared", "-fPIC", "-I", include, example / "ops.c", "-o", library]
-    subprocess.run(command, check=True)
+    flags = ["-shared", "-fPIC", "-I", include, example / "ops.c", "-o", library]
+    subprocess.run([os.environ.get("CC", "cc"), *flags], check=True)
     assert tench.load_plugin(library) == ["Halve", "SplitAt"]
     serve = tench.load(example / "model").signatures["serving_default"]
     assert serve(x=[[1.0, -3.0]])["y"].tolist() == [[16, -16]]

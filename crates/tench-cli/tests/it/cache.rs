@@ -78,9 +78,12 @@ fn a_disk_that_takes_nothing_only_costs_speed() {
     let expected = tench(&arguments[..5]).success().stdout;
     assert_eq!(stdout(command(&arguments).arg(scratch.write("file", ""))), expected);
 
+    // qemu-user writes files of its own, so it would not survive the limit.
+    if !crate::target::runner().is_empty() {
+        return;
+    }
     let mut limited = Command::new("sh");
-    limited.args(["-c", "ulimit -f 0 && exec \"$@\"", "sh"]);
-    limited.args(crate::target::runner().split_whitespace()).arg(env!("CARGO_BIN_EXE_tench"));
+    limited.args(["-c", "ulimit -f 0 && exec \"$@\"", "sh", env!("CARGO_BIN_EXE_tench")]);
     limited.args(arguments).arg(scratch.path("full")).current_dir(root());
     assert_eq!(stdout(&mut limited), expected);
     assert_eq!(info(&scratch.path("full"))["entries"], 0);

@@ -102,5 +102,10 @@ fn the_commands_take_a_module() {
     assert_eq!(outputs["z"], 6.0);
     assert_has(&tench(&["inspect", &file]).success().stdout, &["every op is supported"]);
     let scratch = Scratch::new();
-    tench(&["compile", &file, "--out", &scratch.path("library")]).success();
+    let compiled = tench(&["compile", &file, "--out", &scratch.path("library")]);
+    if cfg!(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")) {
+        compiled.success();
+    } else {
+        compiled.failure(&["UNIMPLEMENTED", "x86-64 Linux"]);
+    }
 }
