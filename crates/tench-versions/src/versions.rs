@@ -166,6 +166,11 @@ impl<T> Versions<T> {
             let serving = self.versions.values().filter_map(|version| version.live.as_ref());
             serving.for_each(|live| self.start_request_log(&live.servable, cx));
         }
+        if old != new {
+            for version in self.versions.values_mut().filter(|version| version.is_broken()) {
+                (version.retries, version.retry_at) = (0, Some(Instant::now()));
+            }
+        }
         self.is_required &= new.is_some();
     }
 
@@ -245,7 +250,9 @@ impl<T> Versions<T> {
                 version.retire(cx);
                 version.error = None;
             }
-            if !is_wanted && version.live.is_none() {
+            // That it is broken stays known, for when a newer one turns out to be broken too.
+            let stays_broken = version.is_broken() && self.found.contains_key(number);
+            if !is_wanted && version.live.is_none() && !stays_broken {
                 version.tried = None;
             }
         }

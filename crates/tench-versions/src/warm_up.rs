@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use tench::{Interrupt, Model, Signature, Tensor, TensorSpec};
+use tench::{Code, Interrupt, Model, Signature, Tensor, TensorSpec};
 use tench_formats::RecordReader;
 use tench_protocol::Interface;
 use tench_tensor::{DType, Result, bail, byte_size, ensure};
-use tracing::debug;
+use tracing::{debug, warn};
 
 use crate::loading::DEFAULT_SIGNATURE;
 
@@ -27,7 +27,7 @@ const BATCH_SIZES: [usize; 2] = [1, 2];
 pub fn warm_up(interface: &Interface, folder: &Path, iterations: usize) -> Result<()> {
     let path = folder.join(REQUESTS_FILE);
     if !path.exists() {
-        compile_on_guesses(interface.model());
+        compile_on_guesses(interface.model(), folder);
         return Ok(());
     }
     if !path.is_file() {
@@ -44,7 +44,7 @@ pub fn warm_up(interface: &Interface, folder: &Path, iterations: usize) -> Resul
 }
 
 /// Calls each signature that changes nothing with zeros. A failure only means a bad guess.
-fn compile_on_guesses(model: &Model) {
+fn compile_on_guesses(model: &Model, folder: &Path) {
     let mut signatures = Vec::from_iter(model.signatures());
     signatures.sort_by_key(|signature| signature.name() != DEFAULT_SIGNATURE);
     signatures.retain(|signature| signature.has_side_effects() == Ok(false));
@@ -54,8 +54,14 @@ fn compile_on_guesses(model: &Model) {
             let mut inputs = Vec::from_iter(inputs);
             inputs.dedup();
             let call = |inputs: Vec<Option<Tensor>>| signature.call_positional(inputs).map(drop);
-            if let Err(error) = inputs.into_iter().try_for_each(call) {
-                debug!(signature = signature.name(), %error, "made-up inputs did not fit");
+            let (outcome, signature) = (inputs.into_iter().try_for_each(call), signature.name());
+            match outcome {
+                // Real inputs may take another branch, so this does not fail the version.
+                Err(error) if error.code() == Code::Unimplemented => {
+                    warn!(path = %folder.display(), signature, %error, "some calls cannot run");
+                }
+                Err(error) => debug!(signature, %error, "made-up inputs did not fit"),
+                Ok(()) => {}
             }
         }
     });

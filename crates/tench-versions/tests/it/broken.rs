@@ -48,6 +48,7 @@ fn each_kind_of_damage_shows_in_the_status_and_leaves_the_old_version_serving() 
         assert_eq!(answer(&registry, Choice::Latest), Ok(1.0));
         assert!(registry.is_ready());
     }
+    assert_eq!(registry.counts().failed_loads, 9, "none is tried again for the next one's sake");
     site.add(20);
     wait_for_state(&registry, 1, State::End);
     assert_eq!(available(&registry), [20]);
@@ -113,7 +114,7 @@ fn an_asset_that_only_calls_read_must_be_there_too() {
     site.add_with(1, |folder| {
         let path = folder.join("saved_model.pbtxt");
         let asset =
-            "asset_file_def { tensor_info { name: 'file:0' } filename: 'late.txt' } saver_def";
+            "asset_file_def { tensor_info { name: 'asset:0' } filename: 'late.txt' } saver_def";
         fs::write(&path, fs::read_to_string(&path).unwrap().replace("saver_def", asset)).unwrap();
     });
     wait_for_failure(&site.start("", settings()), 1, Code::NotFound, "late.txt: the asset is");
@@ -154,6 +155,8 @@ fn a_version_that_stays_broken_is_tried_only_as_often_as_the_flags_say() {
     assert_eq!(registry.counts().failed_loads, 4);
     assert_fails(registry.wait_until_loaded(), Code::OutOfRange, "model 'm': version 1: ");
     assert!(!registry.is_ready());
+    poll(&registry, &site.config("model_version_policy { all {} }"));
+    assert!(registry.counts().failed_loads > 4, "a new config gives it another chance");
 }
 
 #[test]

@@ -23,6 +23,7 @@ fn model_text(op: &str, len: usize) -> String {
     let one = "tensor_shape { dim { size: 1 } }";
     let constants = [
         constant("axis", "DT_INT32", "int_val: 0"),
+        constant("asset", "DT_STRING", "string_val: ''"),
         constant("file", "DT_STRING", "string_val: 'model'"),
         constant("keys", "DT_STRING", &format!("{one} string_val: 'w'")),
         constant("slices", "DT_STRING", &format!("{one} string_val: ''")),
