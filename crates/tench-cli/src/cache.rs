@@ -30,7 +30,7 @@ struct Place {
     cache_limit: Option<u64>,
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+pub fn size(text: &str) -> Result<u64, &'static str> {
     parse_limit(Limit::Memory, text).map_err(|_| "expected a size such as 512M or 4G")
 }
 

@@ -18,6 +18,7 @@ mod profile;
 mod replay;
 mod run;
 mod saved_model_cli;
+mod serve;
 mod summary;
 mod workload;
 
@@ -25,7 +26,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Runs TensorFlow SavedModels without TensorFlow, as compiled vector code.
 #[derive(Parser)]
@@ -38,6 +39,7 @@ Examples:
   tench run models/ranker --input 'x=[[1, 2, 3]]'
   tench bench models/resnet --shape image=1x224x224x3
   tench compile models/ranker --out build/ranker
+  tench serve models/ranker
   tench replay models/ranker requests.tfrecord
 
 Environment:
@@ -67,6 +69,7 @@ enum Command {
     Run(run::Run),
     Bench(bench::Bench),
     Profile(profile::Profile),
+    Serve(Box<serve::Serve>),
     Replay(replay::Replay),
     Export(export::Export),
     Compile(compile::Compile),
@@ -94,6 +97,8 @@ fn parse(words: &[OsString]) -> (Command, plugins::Plugins) {
     let tfcompile = |words| alone(Command::Tfcompile(compile::Tfcompile::from_words(words)));
     match rest.first().and_then(|word| word.to_str()) {
         _ if program.is_some_and(|name| name == "tfcompile") => tfcompile(words),
+        _ if program.is_some_and(|name| name == "tensorflow_model_server") => parse_serve(rest),
+        Some("serve") => parse_serve(&rest[1..]),
         Some("tfcompile") => tfcompile(rest),
         Some("compile") if has("--graph") || has("--config") => tfcompile(rest),
         Some("compile") if has("--dir") => {
@@ -111,6 +116,15 @@ fn parse(words: &[OsString]) -> (Command, plugins::Plugins) {
     }
 }
 
+fn parse_serve(flags: &[OsString]) -> (Command, plugins::Plugins) {
+    let all = Arguments::command();
+    let commands = Vec::from_iter(all.find_subcommand("serve").into_iter().chain([&all]));
+    let words =
+        ["tench".into(), "serve".into()].into_iter().chain(serve::respell(flags, &commands));
+    let Arguments { command, plugins, .. } = Arguments::parse_from(words);
+    (command, plugins)
+}
+
 fn execute(command: Command) -> tench::Result<ExitCode> {
     match command {
         Command::Inspect(command) => command.execute().map(|()| ExitCode::SUCCESS),
@@ -119,6 +133,7 @@ fn execute(command: Command) -> tench::Result<ExitCode> {
         Command::Run(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Bench(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Profile(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Serve(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Replay(command) => command.execute(),
         Command::Export(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Compile(command) => Ok(compile::status(command.execute())),

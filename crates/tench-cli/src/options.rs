@@ -86,6 +86,10 @@ impl ModelOptions {
         self.allow_path.iter().fold(options, LoadOptions::allow_path)
     }
 
+    pub fn cached_load_options(&self) -> Result<LoadOptions> {
+        Ok(self.load_options().disk_cache(self.cache.cache()?))
+    }
+
     pub fn has_device(&self) -> bool {
         self.device.0.is_some()
     }
@@ -96,7 +100,7 @@ impl ModelOptions {
     }
 
     pub fn load(&self) -> Result<Model> {
-        let model = self.load_options().disk_cache(self.cache.cache()?).load(&self.path)?;
+        let model = self.cached_load_options()?.load(&self.path)?;
         model.notices().iter().for_each(console::note);
         Ok(model)
     }

@@ -95,7 +95,7 @@ pub(crate) fn past_deadline() -> Error {
     error!(DeadlineExceeded, "the call ran past its deadline")
 }
 
-pub(crate) fn bytes_of(tensor: &Tensor) -> usize {
+pub fn bytes_of(tensor: &Tensor) -> usize {
     if tensor.dtype() != DType::String {
         return tensor.as_bytes().len();
     }

@@ -9,5 +9,5 @@ mod metrics;
 mod model;
 
 pub use logging::{LogFormat, LogGuard, LogLevel, start_logging};
-pub use metrics::{ConnectionGuard, Metrics};
+pub use metrics::Metrics;
 pub use model::{Api, Entrypoint, ModelMetrics};
