@@ -56,7 +56,7 @@ impl Interface {
             saved_model_tags: self.model().source().tags.clone(),
             timestamp_secs: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |age| age.as_secs() as i64),
         });
-        LoggedCall { metadata, ..LoggedCall::of(request) }.encode_with_response(response)
+        LoggedCall::of(request).encode(metadata, response)
     }
 }
 
@@ -171,7 +171,13 @@ impl LoggedCall {
 
     /// A record with this request, byte for byte, and this response.
     pub fn encode_with_response(&self, response: Option<&Response>) -> Vec<u8> {
-        let mut log = PredictionLog { log_metadata: self.metadata.clone(), ..Default::default() };
+        // With the metadata, a call that fails only now would pass for one that the server refused.
+        let keeps_metadata = response.is_some() || self.has_failed();
+        self.encode(self.metadata.clone().filter(|_| keeps_metadata), response)
+    }
+
+    fn encode(&self, log_metadata: Option<LogMetadata>, response: Option<&Response>) -> Vec<u8> {
+        let mut log = PredictionLog { log_metadata, ..PredictionLog::default() };
         let field = match self.kind {
             Kind::Predict => &mut log.predict_log,
             Kind::Classify => &mut log.classify_log,
