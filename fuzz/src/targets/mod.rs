@@ -6,6 +6,7 @@ mod mlir;
 mod model_seeds;
 pub mod models;
 mod protobufs;
+mod requests;
 mod values;
 
 use tench_ir::Program;
@@ -56,6 +57,7 @@ pub const TARGETS: &[Target] = &[
     },
     target("numpy", values::read_numpy, values::numpy_seeds),
     target("text_values", values::read_text, values::text_seeds),
+    target("rest", requests::post, requests::seeds),
     of_kernels("examples", || kernels::seeds(&["examples", "decoding"], |_| true)),
     of_kernels("patterns", || kernels::seeds(&["patterns", "formats", "unicode"], |_| true)),
     of_kernels("jpeg", || kernels::seeds(&["images"], kernels::is_jpeg)),

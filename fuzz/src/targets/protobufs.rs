@@ -42,8 +42,7 @@ pub fn read_records(input: &[u8]) {
     let read = |file| RecordReader::new(Box::new(Cursor::new(file)), Path::new("log"));
     for record in read(input.to_vec()).chain(read(file)).flatten() {
         let Ok(call) = LoggedCall::decode(&record) else { continue };
-        let _ = call.request();
-        let Ok(Some(outputs)) = call.response() else { continue };
+        let (Ok(_), Ok(Some(outputs))) = (call.request(), call.response()) else { continue };
         if outputs.iter().all(|(_, output)| output.len() < 1 << 16) {
             let written = call.encode_with(Some(&outputs)).unwrap().into();
             assert!(LoggedCall::decode(&written).unwrap().response() == Ok(Some(outputs)));
