@@ -4,18 +4,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use tench::{Model, Precision, Result};
+use tench::{Error, Precision, Result};
 use tench_formats::{AtomicFile, RecordReader, io_error, write_record};
-use tench_protocol::{LoggedCall, LoggedRequest};
-use tench_tensor::{Tensor, ensure, error};
+use tench_protocol::{Interface, LoggedCall, Options};
+use tench_tensor::error;
 
 use crate::compare::{WHOLE_MODEL_SLACK, differences, largest_error};
 use crate::console::{self, counted, printable};
-use crate::options::{DEFAULT_SIGNATURE, ModelOptions, distinct};
+use crate::options::ModelOptions;
 
 const WRONG_COMMAND_LINE: u8 = 2;
-
-type Named = Vec<(String, Tensor)>;
 
 /// Run the requests of a TF Serving log, and compare or save the responses
 #[derive(Args)]
@@ -25,7 +23,7 @@ Examples:
   tench replay models/ranker warmup_requests --output answers.tfrecord
 
 The requests run in order on one loaded model. A call that fails is reported, and the rest still run.
-Exit status: 0 if every call was answered (and, without --output, none differs from the log), else 1.")]
+Exit status: 1 if a call fails that did not when it was logged or, without --output, differs; else 0.")]
 pub struct Replay {
     #[command(flatten)]
     model: ModelOptions,
@@ -48,7 +46,7 @@ impl Replay {
             return Ok(ExitCode::from(WRONG_COMMAND_LINE));
         }
         let records = RecordReader::open(&self.log)?;
-        let model = self.model.load()?;
+        let model = Interface::new(self.model.load()?, "", 0, Options::default())?;
         let calls = records.map(|record| record.map(|record| LoggedCall::decode(&record)));
         let all_well = match &self.output {
             Some(path) => record_answers(&model, calls, path)?,
@@ -62,7 +60,7 @@ impl Replay {
 trait Calls: Iterator<Item = Result<Result<LoggedCall>>> {}
 impl<I: Iterator<Item = Result<Result<LoggedCall>>>> Calls for I {}
 
-fn record_answers(model: &Model, calls: impl Calls, path: &Path) -> Result<bool> {
+fn record_answers(model: &Interface, calls: impl Calls, path: &Path) -> Result<bool> {
     let mut file = AtomicFile::create(path)?;
     let mut all_answered = true;
     for (number, call) in calls.enumerate() {
@@ -80,30 +78,29 @@ fn record_answers(model: &Model, calls: impl Calls, path: &Path) -> Result<bool>
                 return Err(damage);
             }
         };
-        let answered = call.as_ref().map_err(Clone::clone).and_then(|call| {
-            let outputs = answer(model, call.request()?)?;
-            call.encode_with(Some(&outputs))
-        });
-        let record = answered.or_else(|error| {
-            console::error(format!("call {number}: {error}"));
-            all_answered = false;
-            call.unwrap_or_default().encode_with(None)
-        })?;
+        let response = call.as_ref().map_err(Clone::clone).and_then(|call| call.answer(model));
+        let call = call.unwrap_or_default();
+        if let Err(error) = &response {
+            report(number, error, call.has_failed());
+            all_answered &= call.has_failed();
+        }
+        let record = call.encode_with_response(response.ok().as_ref());
         write_record(&mut file, &record).map_err(|cause| io_error(path, &cause))?;
     }
     file.commit()?;
     Ok(all_answered)
 }
 
-fn compare_answers(model: &Model, calls: impl Calls, precision: Precision) -> Result<bool> {
-    let slack = if model.is_bare_graph() { 1.0 } else { WHOLE_MODEL_SLACK };
-    let (mut matching, mut differing, mut failed, mut unlogged) = (0, 0, 0, 0);
+fn compare_answers(model: &Interface, calls: impl Calls, precision: Precision) -> Result<bool> {
+    let slack = if model.model().is_bare_graph() { 1.0 } else { WHOLE_MODEL_SLACK };
+    let (mut matching, mut differing, mut failed, mut refused, mut unlogged) = (0, 0, 0, 0, 0);
     let (mut damage, mut worst) = (None, None);
     for (number, call) in
         calls.map_while(|call| call.map_err(|e| damage = Some(e)).ok()).enumerate()
     {
+        let had_failed = call.as_ref().is_ok_and(LoggedCall::has_failed);
         let compared = call.and_then(|call| {
-            let got = answer(model, call.request()?)?;
+            let got = call.answer(model)?.tensors()?;
             let want = call.response()?;
             if let Some(want) = want.as_ref().filter(|_| precision != Precision::Float32) {
                 worst = worst.into_iter().chain(largest_error(&got, want)).reduce(f64::max);
@@ -122,12 +119,12 @@ fn compare_answers(model: &Model, calls: impl Calls, precision: Precision) -> Re
                 })?;
             }
             Err(error) => {
-                failed += 1;
-                console::error(format!("call {number}: {error}"));
+                *(if had_failed { &mut refused } else { &mut failed }) += 1;
+                report(number, &error, had_failed);
             }
         }
     }
-    let total = matching + differing + failed + unlogged;
+    let total = matching + differing + failed + refused + unlogged;
     if total > 0 || damage.is_none() {
         console::print(|out| {
             write!(
@@ -135,6 +132,9 @@ fn compare_answers(model: &Model, calls: impl Calls, precision: Precision) -> Re
                 "{}: {matching} match, {differing} differ, {failed} failed",
                 counted(total, "call")
             )?;
+            if refused > 0 {
+                write!(out, ", {refused} refused as by the server that logged them")?;
+            }
             if unlogged > 0 {
                 write!(out, ", {unlogged} answered with no logged response to compare")?;
             }
@@ -147,22 +147,10 @@ fn compare_answers(model: &Model, calls: impl Calls, precision: Precision) -> Re
     damage.map_or(Ok(differing + failed == 0), Err)
 }
 
-/// Dtypes are not converted here: a request that TF Serving refuses is refused.
-fn answer(model: &Model, request: LoggedRequest) -> Result<Named> {
-    let LoggedRequest { signature, inputs, output_filter } = request;
-    let inputs = inputs.into_iter().map(|(name, tensor)| (name, tench::Tensor::from(tensor)));
-    let outputs = if model.is_bare_graph() {
-        ensure!(!output_filter.is_empty(), "for a bare graph, output_filter must list the fetches");
-        model.run(&distinct(&output_filter), inputs)?
+fn report(number: usize, error: &Error, had_failed: bool) {
+    if had_failed {
+        console::note(format!("call {number} fails, as it did when it was logged: {error}"));
     } else {
-        let name = if signature.is_empty() { DEFAULT_SIGNATURE } else { &signature };
-        match model.signature(name)? {
-            whole if output_filter.is_empty() => whole.call(inputs)?,
-            whole => {
-                let selected = whole.select(&output_filter);
-                selected.map_err(|error| error.context("output_filter"))?.call(inputs)?
-            }
-        }
-    };
-    Ok(outputs.iter().map(|(name, tensor)| (name.to_owned(), tensor.clone().into())).collect())
+        console::error(format!("call {number}: {error}"));
+    }
 }

@@ -1,10 +1,10 @@
 use std::path::Path;
 
 use tench_formats::{RecordReader, write_record};
-use tench_protocol::{LoggedCall, LoggedRequest};
+use tench_protocol::{Interface, LoggedCall, LoggedRequest, Options, Request, Verb};
 use tench_tensor::Tensor;
 
-use crate::{COUNTER, GRAPH, Scratch, assert_has, tench};
+use crate::{COUNTER, GRAPH, Scratch, assert_has, root, tench};
 
 type Named = Vec<(String, Tensor)>;
 
@@ -142,4 +142,46 @@ fn a_lower_precision_adds_the_largest_error() {
     let wrong = scratch.write("wrong", log(&[(add(1.0), total(right * 2.0))]));
     assert_has(&logged(&wrong), &["1 differ", "largest error with int8 weights: 5.0e-1"]);
     assert_has(&logged(&out), &["1 match", "largest error with int8 weights: 0.0e0"]);
+}
+
+#[test]
+fn a_servers_log_has_every_kind_of_call_and_those_that_it_refused() {
+    const SERVED: &str = "crates/tench-protocol/tests/data/served";
+    let model = tench::Model::load(root().join(SERVED)).unwrap();
+    let server = Interface::new(model, "served", 1, Options::default()).unwrap();
+    let request = |verb, signature: &str, x: &str| {
+        let body = format!(r#"{{"signature_name": "{signature}", "examples": [{{"x": {x}}}]}}"#);
+        let (call, reply) = server.decode_json(verb, body.as_bytes()).unwrap();
+        server.as_message(&call, &reply).unwrap().0
+    };
+    let record = |request: &Request, answered: &Request| {
+        let mut bytes = Vec::new();
+        let record = server.log_record(request, server.run(answered).ok().as_ref(), 1.0);
+        write_record(&mut bytes, &record).unwrap();
+        bytes
+    };
+    let tasks = b"input { example_list { examples {
+            features { feature { key: 'x' value { float_list { value: 1 } } } } } } }
+        tasks { model_spec { name: 'served' signature_name: 'regress' }
+            method_name: 'tensorflow/serving/regress' }";
+    let requests = [
+        request(Verb::Classify, "classify", "1.0"),
+        request(Verb::Classify, "classify", "2.0"),
+        request(Verb::Regress, "regress", "1.0"),
+        request(Verb::Regress, "regress", "true"),
+        Request::MultiInference(tench_formats::text::parse(tasks).unwrap()),
+    ];
+    let scratch = Scratch::new();
+    let log = scratch.write("log", requests.each_ref().map(|it| record(it, it)).concat());
+    let out = scratch.path("out");
+    tench(&["replay", SERVED, &log, "--output", &out]).success();
+    assert_eq!(responses(&out), responses(&log));
+    let outcome = tench(&["replay", SERVED, &log]).success();
+    assert_has(&outcome.stdout, &["5 calls: 4 match, 0 differ, 0 failed, 1 refused as by"]);
+
+    let wrong = [record(&requests[0], &requests[1]), record(&requests[3], &requests[2])];
+    let outcome = tench(&["replay", SERVED, &scratch.write("wrong", wrong.concat())]);
+    let differs = "call 0: scores: 1 of 1 values differ; at [0, 0] got 1.0, logged 2.0";
+    assert_has(&outcome.stdout, &[differs, "1 differ, 1 failed"]);
+    assert_eq!(outcome.status, Some(1));
 }
