@@ -111,6 +111,15 @@ fn bodies_may_be_compressed_chunked_or_of_any_type() {
 }
 
 #[test]
+fn a_client_that_closes_its_sending_half_gets_a_quick_answer() {
+    let server = Server::start(&[]);
+    let mut connection = server.connect();
+    connection.send("GET /v1/models/served HTTP/1.0\r\n\r\n");
+    connection.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+    assert_has(&connection.answer().body, &["AVAILABLE"]);
+}
+
+#[test]
 fn large_bodies_pass_both_ways() {
     let server = Server::start(&[]);
     let x = Vec::from_iter((0..100_000).map(f64::from));

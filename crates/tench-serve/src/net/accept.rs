@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::{Request, Response, Version};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::sync::oneshot;
 
@@ -39,7 +39,6 @@ impl Acceptor {
         // The watchdog times heads. For a short response, one copy is cheaper than `writev`.
         http.http1().header_read_timeout(None).writev(false).max_buf_size(MAX_HEAD_BYTES as usize);
         http.http2()
-            .timer(TokioTimer::new())
             .max_concurrent_streams(limits.streams_per_connection)
             // Clients whose deadlines pass together reset all their streams at once.
             .max_pending_accept_reset_streams(limits.streams_per_connection as usize)

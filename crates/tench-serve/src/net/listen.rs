@@ -79,10 +79,12 @@ fn bind_each(hosts: &[IpAddr], mut port: u16, flag: &str) -> Result<Vec<Bound>> 
 fn bind_one(address: SocketAddr) -> io::Result<(Socket, SocketAddr)> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     // A restart must not wait for the last run's connections to time out.
-    socket.set_reuse_address(cfg!(unix) && address.port() != 0)?;
+    socket.set_reuse_address(cfg!(unix))?;
     if address.is_ipv6() {
         socket.set_only_v6(!address.ip().is_unspecified())?;
     }
+    // Connections inherit this. It ends the health watches of machines that have vanished.
+    socket.set_keepalive(true)?;
     socket.bind(&address.into())?;
     let address = socket.local_addr()?.as_socket().unwrap_or(address);
     Ok((socket, address))

@@ -6,12 +6,17 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Sleep, sleep};
 
 use super::Client;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+/// A client that has left looks like one that has closed only its sending half, as `nc` does. So a
+/// request in flight gets this long before it is cancelled.
+const HALF_CLOSE_GRACE: Duration = Duration::from_millis(250);
 
 /// TCP, a Unix socket or TLS. They share one type so that hyper is compiled once.
 pub type Stream = Pin<Box<dyn Duplex>>;
@@ -25,11 +30,12 @@ pub struct Socket {
     client: Arc<Client>,
     is_new: bool,
     is_shut: bool,
+    grace: Option<Pin<Box<Sleep>>>,
 }
 
 impl Socket {
     pub fn new(stream: Stream, client: Arc<Client>) -> Socket {
-        Socket { stream, client, is_new: true, is_shut: false }
+        Socket { stream, client, is_new: true, is_shut: false, grace: None }
     }
 
     fn note_write<T>(&self, outcome: Poll<T>) -> Poll<T> {
@@ -44,11 +50,18 @@ impl AsyncRead for Socket {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        ready!(self.stream.as_mut().poll_read(context, buffer))?;
-        if std::mem::take(&mut self.is_new) && buffer.filled().starts_with(HTTP2_PREFACE) {
-            self.client.activity.is_multiplexed.store(true, Relaxed);
+        let (this, room) = (&mut *self, buffer.remaining());
+        let activity = &this.client.activity;
+        ready!(this.stream.as_mut().poll_read(context, buffer))?;
+        if std::mem::take(&mut this.is_new) && buffer.filled().starts_with(HTTP2_PREFACE) {
+            activity.is_multiplexed.store(true, Relaxed);
         }
-        self.client.activity.has_read.store(true, Relaxed);
+        let is_end = buffer.remaining() == room;
+        if is_end && activity.running.load(Relaxed) > 0 && !activity.is_multiplexed.load(Relaxed) {
+            let grace = this.grace.get_or_insert_with(|| Box::pin(sleep(HALF_CLOSE_GRACE)));
+            ready!(grace.as_mut().poll(context));
+        }
+        activity.has_read.store(true, Relaxed);
         Poll::Ready(Ok(()))
     }
 }
