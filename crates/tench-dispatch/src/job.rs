@@ -46,9 +46,15 @@ impl Call {
             return Err(past_deadline());
         }
         let started = Instant::now();
-        let outputs = until_abandoned([self]).watch(|| run(&self.signature, inputs))?;
+        let outputs = self.interrupt().watch(|| run(&self.signature, inputs))?;
         lane.record(&self.signature, self.class, started.elapsed());
         Ok(outputs)
+    }
+
+    /// Fires once nobody waits for the answer.
+    pub fn interrupt(&self) -> Interrupt {
+        let abandoned = self.abandoned.clone();
+        Interrupt::when(move || if abandoned.load(Relaxed) { Err(cancelled()) } else { Ok(()) })
     }
 
     pub fn finish(mut self, lane: &Lane) {
@@ -62,17 +68,6 @@ impl Call {
         drop(self.signature);
         _ = self.reply.send(outcome);
     }
-}
-
-/// Fires once nobody waits for any of the calls.
-pub(crate) fn until_abandoned<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Interrupt {
-    let flags = Vec::from_iter(calls.into_iter().map(|call| call.abandoned.clone()));
-    Interrupt::when(move || {
-        if flags.iter().all(|flag| flag.load(Relaxed)) {
-            bail!(Cancelled, "the call was cancelled");
-        }
-        Ok(())
-    })
 }
 
 pub(crate) fn run(
@@ -89,6 +84,10 @@ pub(crate) fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
         bail!(Internal, "the call panicked: {}", text.unwrap_or("no message"))
     })
+}
+
+pub(crate) fn cancelled() -> Error {
+    error!(Cancelled, "the call was cancelled")
 }
 
 pub(crate) fn past_deadline() -> Error {

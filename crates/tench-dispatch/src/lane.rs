@@ -18,6 +18,7 @@ pub(crate) struct Version {
     pub observer: Arc<dyn Observer>,
     pub waiting_jobs: AtomicUsize,
     pub waiting_bytes: AtomicUsize,
+    pub running: AtomicUsize,
 }
 
 pub(crate) struct Lane {

@@ -35,8 +35,8 @@ pub struct Lanes {
 
 impl Lanes {
     pub(crate) fn new(dispatcher: Dispatcher, observer: Arc<dyn Observer>) -> Lanes {
-        let (waiting_jobs, waiting_bytes) = Default::default();
-        let version = Arc::new(Version { observer, waiting_jobs, waiting_bytes });
+        let (waiting_jobs, waiting_bytes, running) = Default::default();
+        let version = Arc::new(Version { observer, waiting_jobs, waiting_bytes, running });
         let own = (0..MOST_LANES).map(|_| OnceLock::new()).collect();
         let (overflow, offloaded) = (Lane::new(&version, None), Lane::new(&version, None));
         Lanes { dispatcher, version, own, overflow, offloaded }

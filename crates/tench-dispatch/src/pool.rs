@@ -12,13 +12,9 @@ use tench_threads::{COMPILING_STACK_BYTES, work_alone_while};
 use crate::batch::{self, Fit};
 use crate::job::{Job, Task, contained};
 use crate::lane::Lane;
-use crate::schedule::{Refusal, Schedule, Turn};
+use crate::schedule::{Refusal, SPARE_THREADS, Schedule, Turn};
 use crate::settings::Limits;
 use crate::{Lanes, Observer, Settings};
-
-/// For lanes that have nothing running while others have every core. The system then shares out
-/// the cores, which is the only way past a call that takes minutes.
-const SPARE_THREADS: usize = 8;
 
 /// Runs the calls of every version. Its threads end with its last clone and its last [`Lanes`].
 #[derive(Clone)]

@@ -17,6 +17,10 @@ use crate::settings::Limits;
 /// wait must be this many times what admission allows.
 const ADMITTED_SLACK: u32 = 2;
 
+/// For lanes that have nothing running while others have every core. The system then shares out
+/// the cores, which is the only way past a call that takes minutes.
+pub(crate) const SPARE_THREADS: usize = 8;
+
 /// Why a request is turned away.
 #[derive(Clone, Copy)]
 pub(crate) enum Refusal {
@@ -129,6 +133,7 @@ impl Schedule {
         self.running += 1;
         let queue = &mut self.queues[at];
         queue.running += 1;
+        queue.lane.version.running.fetch_add(1, Relaxed);
         queue.last_turn = self.count;
         let (lane, jobs) = (queue.lane.clone(), queue.take(group, limits.as_ref()));
         let bytes: usize = jobs.iter().map(|job| job.bytes).sum();
@@ -141,6 +146,7 @@ impl Schedule {
     pub fn finish(&mut self, lane: &Arc<Lane>, each: Duration) {
         let at = self.position(lane).expect("a queue stays while it runs");
         lane.record_pace(each);
+        lane.version.running.fetch_sub(1, Relaxed);
         self.running -= 1;
         self.queues[at].running -= 1;
         self.settle(at);
@@ -150,11 +156,16 @@ impl Schedule {
         self.queues.iter().any(|queue| queue.waiting > 0 && self.may_start(queue))
     }
 
-    /// A lane with nothing running may always start, so that slow calls hold up only their own.
+    /// A lane with nothing running may start on a spare thread, so that slow calls hold up only
+    /// their own. No version gets all of those.
     fn may_start(&self, queue: &Queue) -> bool {
+        if queue.running == 0 {
+            let held = queue.lane.version.running.load(Relaxed);
+            return held < self.limits.threads + SPARE_THREADS / 2;
+        }
         let batch = self.limits.batch.filter(|_| queue.rows > 0);
         let has_room = batch.is_none_or(|batch| queue.running < batch.threads);
-        queue.running == 0 || self.running < self.limits.threads && has_room
+        self.running < self.limits.threads && has_room
     }
 
     fn position(&self, lane: &Arc<Lane>) -> Option<usize> {

@@ -4,11 +4,12 @@ mod fit;
 mod rows;
 mod trust;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use tench::{Interrupt, Result, Signature, Tensor};
 
-use crate::job::{self, Call, Inputs, until_abandoned};
+use crate::job::{self, Call, Inputs, cancelled};
 use crate::lane::Lane;
 use crate::settings::BatchLimits;
 pub(crate) use fit::Fit;
@@ -17,10 +18,11 @@ use trust::{Kind, Standing, agree};
 
 type Outputs = Vec<Tensor>;
 
-/// Nobody waits for a trial, so nobody would cancel one that never ends. It has this long for
-/// compiling, and a multiple of what its members took alone.
+/// A run is overdue after this many times what was expected, and some grace.
+const OVERDUE_FACTOR: u32 = 10;
+const BATCH_GRACE: Duration = Duration::from_secs(1);
+/// A trial may have to compile.
 const TRIAL_GRACE: Duration = Duration::from_secs(30);
-const TRIAL_FACTOR: u32 = 10;
 
 /// In elements, for each input of a batch.
 const MOST_PADDING: usize = 1 << 22;
@@ -59,12 +61,12 @@ fn finish_apart(lane: &Lane, calls: Vec<Call>) {
 
 /// A batch that fails is halved until the bad calls are alone.
 fn finish_together(lane: &Lane, mut calls: Vec<Call>, kind: Kind) {
-    calls.retain(|call| !call.reply.is_closed());
+    calls.retain(|call| !call.abandoned.load(Relaxed));
     if calls.len() <= 1 {
         return finish_apart(lane, calls);
     }
     let (members, started) = (Vec::from_iter(calls.iter().map(|it| &it.inputs)), Instant::now());
-    match until_abandoned(&calls).watch(|| run_joined(&calls[0].signature, &members)) {
+    match batch_interrupt(lane, &calls).watch(|| run_joined(&calls[0].signature, &members)) {
         Ok(Some(answers)) => {
             let took = started.elapsed();
             lane.version.observer.batched(members.iter().copied().map(rows_of).sum());
@@ -82,6 +84,19 @@ fn finish_together(lane: &Lane, mut calls: Vec<Call>, kind: Kind) {
             finish_together(lane, second, kind);
         }
     }
+}
+
+/// Fires once nobody waits for the batch. It also fires if the batch is overdue and somebody has
+/// given up: that member may be what keeps a loop going, and the others then start again.
+fn batch_interrupt(lane: &Lane, calls: &[Call]) -> Interrupt {
+    let flags = Vec::from_iter(calls.iter().map(|call| call.abandoned.clone()));
+    let usual = lane.pace() * calls.len() as u32;
+    let overdue = Instant::now() + BATCH_GRACE + usual * OVERDUE_FACTOR;
+    Interrupt::when(move || match flags.iter().filter(|flag| flag.load(Relaxed)).count() {
+        0 => Ok(()),
+        gone if gone < flags.len() && Instant::now() < overdue => Ok(()),
+        _ => Err(cancelled()),
+    })
 }
 
 /// Answers each call from a run of its own, and then sees whether a batch would have done as well.
@@ -114,7 +129,7 @@ fn finish_in_pieces(lane: &Lane, call: Call, most_rows: usize) {
     let (signature, inputs) = (call.signature.clone(), call.inputs.clone());
     let in_pieces = || run_split(&signature, &inputs, most_rows).ok().flatten();
     match lane.trust.standing(Kind::Split) {
-        Standing::Trusted => match until_abandoned([&call]).watch(in_pieces) {
+        Standing::Trusted => match call.interrupt().watch(in_pieces) {
             Some(outputs) => {
                 let pieces = piece_sizes(rows_of(&inputs), most_rows);
                 pieces.into_iter().for_each(|rows| lane.version.observer.batched(rows));
@@ -144,8 +159,9 @@ fn judge(lane: &Lane, signature: &Signature, kind: Kind, has_passed: bool) {
     }
 }
 
+/// Nobody waits for a trial, so nobody would cancel one that never ends.
 fn trial_interrupt(started: Instant) -> Interrupt {
-    Interrupt::at(Instant::now() + TRIAL_GRACE + started.elapsed() * TRIAL_FACTOR)
+    Interrupt::at(Instant::now() + TRIAL_GRACE + started.elapsed() * OVERDUE_FACTOR)
 }
 
 /// Each member's outputs. `None` if some output lacks the batch's axis.

@@ -1,0 +1,5 @@
+mod batches;
+mod cancelling;
+mod overload;
+mod short_calls;
+mod support;
