@@ -163,6 +163,7 @@ impl Interface {
     pub(crate) fn subgraph(&self, mut feeds: Vec<&str>, fetches: &[String]) -> Result<Signature> {
         let fetches = if fetches.is_empty() { &self.graph_ends().fetches } else { fetches };
         ensure!(!fetches.is_empty(), "for this graph, output_filter must list the fetches");
+        feeds.iter().copied().chain(fetches.iter().map(String::as_str)).try_for_each(check_name)?;
         // Outputs are keyed by name, and the order of a map should not cost a compilation.
         let mut seen = HashSet::new();
         let fetches = Vec::from_iter(fetches.iter().filter(|name| seen.insert(*name)));
@@ -204,6 +205,13 @@ pub fn as_bad_request(error: Error) -> Error {
         Code::NotFound => Error::new(Code::InvalidArgument, error.message()),
         _ => error,
     }
+}
+
+/// A name that is wrong gets compared with every right one, and is quoted in the error.
+pub fn check_name(name: &str) -> Result<()> {
+    const MAX_BYTES: usize = 4096;
+    ensure!(name.len() <= MAX_BYTES, "the name {} is over {MAX_BYTES} bytes long", Quoted(name));
+    Ok(())
 }
 
 pub fn check_repeated(bytes: usize, what: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use tench_formats::proto::TensorShapeProto;
 use tench_tensor::{Tensor, bail, byte_size, element_count, error};
 
 use crate::examples::Method;
-use crate::interface::{as_bad_request, check_repeated, signature_name};
+use crate::interface::{as_bad_request, check_name, check_repeated, signature_name};
 use crate::messages::{PredictRequest, PredictResponse, TensorEntry, TensorProto};
 use crate::{Call, Interface, Named, Quoted, listed};
 
@@ -39,6 +39,7 @@ impl Interface {
         if filter.is_empty() {
             return Ok(whole.clone());
         }
+        filter.iter().try_for_each(|name| check_name(name))?;
         whole.select(filter).map_err(|error| error.context("output_filter"))
     }
 

@@ -7,7 +7,7 @@ use tench::Result;
 use tench_tensor::{ensure, error};
 
 /// An entry of two bytes takes hundreds once it is decoded, so their number needs its own bound.
-const MAX_FIELDS: usize = 1 << 16;
+pub const MAX_FIELDS: usize = 1 << 16;
 
 /// Decodes a client's request. One with over 65,536 inputs, outputs or tasks is refused first.
 pub fn decode_request<M: Message + Default>(bytes: Bytes) -> Result<M> {

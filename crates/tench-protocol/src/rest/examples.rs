@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use prost::encoding;
 use tench::Result;
-use tench_formats::proto::{self, Example, Feature, FeatureEntry, Features};
+use tench_formats::proto::{Feature, FeatureEntry};
 use tench_tensor::error;
 
 use super::body::{self, set_once};
@@ -50,7 +51,9 @@ fn example(reader: &mut Reader) -> Result<Bytes> {
     if !reader.eat(b'{') {
         return Err(reader.refuse("is not an object of features"));
     }
-    let mut entries = Vec::new();
+    // The one field of both `Example` and `Features`. Each entry is encoded at once, which is smaller.
+    const FIELD: u32 = 1;
+    let (mut features, mut example) = (Vec::new(), Vec::new());
     reader.members(|reader, key| {
         let mut feature = Feature::default();
         let read = match reader.eat(b'[') {
@@ -59,11 +62,17 @@ fn example(reader: &mut Reader) -> Result<Bytes> {
         };
         read.map_err(|error| error.context(format_args!("feature {}", Quoted(key))))?;
         let key = String::from_utf8_lossy(key).into_owned();
-        entries.push(FeatureEntry { key, value: Some(feature) });
+        encoding::message::encode(
+            FIELD,
+            &FeatureEntry { key, value: Some(feature) },
+            &mut features,
+        );
         Ok(())
     })?;
-    let features = (!entries.is_empty()).then_some(Features { feature: entries });
-    Ok(proto::encode(&Example { features }))
+    if !features.is_empty() {
+        encoding::bytes::encode(FIELD, &features, &mut example);
+    }
+    Ok(example.into())
 }
 
 /// As in TF Serving, a value's spelling gives its kind: `1` is an int64 and `1.0` is a float.

@@ -8,6 +8,7 @@ use super::Form;
 use crate::Interface;
 use crate::json::{Elements, Reader};
 use crate::predict::{input_index, names, unknown_input};
+use crate::wire::MAX_FIELDS;
 
 /// Reads the value of `instances` or `inputs`. An input that it leaves out is `None`.
 pub(super) fn read(
@@ -45,6 +46,7 @@ pub(super) fn skip_for_names(form: Form, reader: &mut Reader) -> Result<Option<V
     let mut names = Vec::new();
     first.eat(b'{');
     first.members(|reader, key| {
+        ensure!(names.len() < MAX_FIELDS, "the request has more than {MAX_FIELDS} inputs");
         names.push(String::from_utf8_lossy(key).into_owned());
         reader.skip_value()
     })?;
@@ -175,8 +177,11 @@ impl Inputs<'_> {
             let added = self.add_to(&mut columns[index], &specs[index], row, reader);
             added.map_err(|error| about(&specs[index], error))
         })?;
-        let is_behind = |column: &Option<Column>| column.as_ref().is_some_and(|it| it.rows == row);
-        match columns.iter().position(is_behind) {
+        let is_missing = |(column, spec): (&Option<Column>, &TensorSpec)| match column {
+            Some(column) => column.rows == row,
+            None => !spec.has_default(),
+        };
+        match columns.iter().zip(specs).position(is_missing) {
             Some(index) => Err(about(&specs[index], error!(InvalidArgument, "it is missing"))),
             None => Ok(()),
         }

@@ -10,6 +10,7 @@ use super::{Form, inputs};
 use crate::interface::as_bad_request;
 use crate::json::Reader;
 use crate::predict::check_complete;
+use crate::wire::MAX_FIELDS;
 use crate::{Call, Interface};
 
 /// The value of `instances` or `inputs`.
@@ -94,6 +95,7 @@ fn output_filter(reader: &mut Reader) -> Result<Vec<String>> {
     }
     let mut names = Vec::new();
     reader.items(|reader| {
+        ensure!(names.len() < MAX_FIELDS, "'output_filter' has more than {MAX_FIELDS} names");
         names.push(body::text(reader, COMPLAINT)?.into_owned());
         Ok(())
     })?;

@@ -310,9 +310,23 @@ fn nesting_is_bounded_wherever_it_is() {
 }
 
 #[test]
-fn an_error_does_not_echo_a_long_name() {
-    let body = format!(r#"{{"instances": [{{"{}": 1}}]}}"#, "é".repeat(100_000));
-    assert!(post(&served(), Verb::Predict, body).unwrap_err().message().len() < 300);
+fn long_names_are_not_echoed_and_their_number_is_bounded() {
+    let (long, many) = (format!("{:?}", "é".repeat(100_000)), vec![r#""y""#; 70_000]);
+    for interface in [served(), echo(DType::F32)] {
+        for body in [
+            format!(r#"{{"instances": [{{{long}: 1}}]}}"#),
+            format!(r#"{{"inputs": 1, "output_filter": [{long}]}}"#),
+        ] {
+            assert!(post(&interface, Verb::Predict, body).unwrap_err().message().len() < 300);
+        }
+    }
+    refuse(
+        &echo(DType::F32),
+        &[
+            (&format!(r#"{{"output_filter": [{}]}}"#, many.join(",")), "more than 65536 names"),
+            (&format!(r#"{{"inputs": {{{}: 1}}}}"#, many.join(": 1,")), "more than 65536 inputs"),
+        ],
+    );
 }
 
 #[test]
