@@ -1,6 +1,7 @@
 //! Starts `tench serve` as a user does, and calls it on loopback over both protocols.
 #![cfg(unix)]
 
+mod container;
 mod flags;
 mod grpc;
 mod grpc_client;
