@@ -78,7 +78,7 @@ pub(crate) fn run(
 }
 
 /// Turns a panic into an error.
-pub(crate) fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| panic.downcast_ref::<&str>().copied());

@@ -15,7 +15,7 @@ mod queue;
 mod schedule;
 mod settings;
 
-pub use job::bytes_of;
+pub use job::{bytes_of, contained};
 pub use lanes::{Lanes, OFFLOAD_BYTES};
 pub use observer::Observer;
 pub use pool::Dispatcher;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use tench::{Error, Result, Tensor};
-use tench_dispatch::OFFLOAD_BYTES;
+use tench_dispatch::{OFFLOAD_BYTES, contained};
 use tench_protocol::{Call, Interface, Request, Verb};
 use tench_tensor::error;
 
@@ -50,7 +50,7 @@ async fn convert<T: Send + 'static>(
     work: impl FnOnce(&Interface) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     if bytes < OFFLOAD_BYTES {
-        return work(version.interface());
+        return contained(|| work(version.interface()));
     }
     let held = version.clone();
     Box::pin(version.attached().lanes.offload(bytes, move || work(held.interface()))).await

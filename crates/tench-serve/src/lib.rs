@@ -14,5 +14,5 @@ mod state;
 mod wait;
 
 pub use observe::{LogFormat, LogGuard, LogLevel, start_logging};
-pub use server::{Listening, serve};
+pub use server::{Listening, Progress, serve};
 pub use settings::{Features, Limits, Network, Port, Settings, read_batching};

@@ -1,6 +1,6 @@
 //! A server's life: bind, load, listen, drain.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,12 +28,19 @@ pub struct Listening {
     pub rest_url: Option<String>,
     pub is_loopback_only: bool,
     pub has_tls: bool,
-    /// A `curl` command that calls the first model.
-    pub example: Option<String>,
+}
+
+/// The steps of a start, in order.
+pub enum Progress {
+    Listening(Listening),
+    /// Every model has a version. The example is a `curl` command that calls the first.
+    Ready {
+        example: Option<String>,
+    },
 }
 
 /// Serves until SIGTERM or SIGINT, and then drains. A second signal ends the process.
-pub fn serve(settings: Settings, announce: impl FnOnce(&Listening) -> Result<()>) -> Result<()> {
+pub fn serve(settings: Settings, announce: fn(Progress) -> Result<()>) -> Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let threads = Some(settings.network.threads).filter(|&n| n > 0).unwrap_or(cores).min(cores);
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -51,7 +58,7 @@ pub fn serve(settings: Settings, announce: impl FnOnce(&Listening) -> Result<()>
     outcome
 }
 
-async fn run(settings: Settings, announce: impl FnOnce(&Listening) -> Result<()>) -> Result<()> {
+async fn run(settings: Settings, announce: fn(Progress) -> Result<()>) -> Result<()> {
     let mut signals = Signals::catch()?;
     let tls = settings.network.ssl_config_file.as_deref().map(Tls::from_file).transpose()?;
     let sockets = Sockets::bind(&settings.network)?;
@@ -63,7 +70,8 @@ async fn run(settings: Settings, announce: impl FnOnce(&Listening) -> Result<()>
             loaded = load(&state, waits_for_versions) => loaded?,
             _ = signals.next() => return Ok(()),
         }
-        let listening = sockets.describe(&state, tls.is_some());
+        let listening = sockets.describe(tls.is_some());
+        let base_url = sockets.base_url(tls.is_some());
         let watchdog = Watchdog::new(state.clone());
         let acceptor = Acceptor::new(&state.limits, tls, watchdog.clone());
         for (protocol, sockets) in
@@ -74,9 +82,16 @@ async fn run(settings: Settings, announce: impl FnOnce(&Listening) -> Result<()>
             }
         }
         tokio::spawn(watchdog.clone().patrol());
-        announce(&listening)?;
+        announce(Progress::Listening(listening))?;
 
-        signals.next().await;
+        tokio::select! {
+            biased;
+            example = ready(&state, base_url) => {
+                announce(Progress::Ready { example })?;
+                signals.next().await;
+            }
+            _ = signals.next() => {}
+        }
         tracing::info!("draining");
         tokio::select! {
             () = watchdog.drain() => {}
@@ -134,6 +149,15 @@ async fn load(state: &Arc<State>, waits_for_versions: bool) -> Result<()> {
     }
 }
 
+/// Waits until the server is ready, and gives a command to try on it.
+async fn ready(state: &State, base_url: Option<String>) -> Option<String> {
+    while !state.is_ready() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    let version = state.registry.available().into_iter().next()?;
+    Some(example_command(&base_url?, version.name(), version.interface().model()))
+}
+
 struct Sockets {
     grpc: Vec<Bound>,
     rest: Vec<Bound>,
@@ -158,24 +182,27 @@ impl Sockets {
         Ok(Sockets { grpc, rest, grpc_socket: network.grpc_socket.clone() })
     }
 
-    fn describe(&self, state: &State, has_tls: bool) -> Listening {
-        let scheme = if has_tls { "https" } else { "http" };
-        let rest = self.rest.first().and_then(Bound::address);
-        let example = rest.zip(state.registry.available().first()).map(|(address, version)| {
-            let base_url = match address.ip().is_unspecified() {
-                true => format!("{scheme}://localhost:{}", address.port()),
-                false => format!("{scheme}://{address}"),
-            };
-            example_command(&base_url, version.name(), version.interface().model())
-        });
+    fn describe(&self, has_tls: bool) -> Listening {
         let mut addresses = self.grpc.iter().chain(&self.rest).filter_map(Bound::address);
         Listening {
             grpc: self.grpc.first().and_then(Bound::address),
             grpc_socket: self.grpc_socket.clone(),
-            rest_url: rest.map(|address| format!("{scheme}://{address}")),
+            rest_url: self.rest.first().and_then(Bound::address).map(|x| url(x, has_tls)),
             is_loopback_only: addresses.all(|address| address.ip().is_loopback()),
             has_tls,
-            example,
         }
     }
+
+    /// REST's URL for a client on this machine.
+    fn base_url(&self, has_tls: bool) -> Option<String> {
+        let mut address = self.rest.first()?.address()?;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        Some(url(address, has_tls))
+    }
+}
+
+fn url(address: SocketAddr, has_tls: bool) -> String {
+    format!("{}://{address}", if has_tls { "https" } else { "http" })
 }

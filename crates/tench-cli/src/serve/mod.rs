@@ -4,6 +4,7 @@ mod channel_arguments;
 mod ignored;
 mod spelling;
 
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,7 +12,9 @@ use std::time::Duration;
 use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, Args};
 use tench::Result;
-use tench_serve::{Features, Limits, Listening, LogFormat, LogLevel, Network, Port, Settings};
+use tench_serve::{
+    Features, Limits, Listening, LogFormat, LogLevel, Network, Port, Progress, Settings,
+};
 use tench_tensor::{bail, ensure};
 use tench_versions::{Poll, Source};
 
@@ -449,29 +452,29 @@ fn name_of(path: &Path) -> String {
 }
 
 /// Scripts read these lines, and `Ready` is always the last.
-fn announce(listening: &Listening) -> Result<()> {
-    console::print(|out| {
-        let tls = if listening.has_tls { " (TLS)" } else { "" };
-        if let Some(address) = listening.grpc {
-            writeln!(out, "gRPC: {address}{tls}")?;
-        }
-        if let Some(path) = &listening.grpc_socket {
-            writeln!(out, "gRPC: unix:{}{tls}", console::printable(&path.display()))?;
-        }
-        if let Some(url) = &listening.rest_url {
-            writeln!(out, "REST: {url}")?;
-        }
-        if listening.is_loopback_only {
-            writeln!(
-                out,
-                "Listening on loopback only. Pass --host=0.0.0.0 to accept other machines."
-            )?;
-        } else if !listening.has_tls {
-            writeln!(out, "Listening beyond loopback, with no TLS and no authentication.")?;
-        }
-        if let Some(command) = &listening.example {
-            writeln!(out, "Try: {command}")?;
-        }
-        writeln!(out, "Ready")
+fn announce(progress: Progress) -> Result<()> {
+    console::print(|out| match &progress {
+        Progress::Listening(listening) => write_addresses(out, listening),
+        Progress::Ready { example: Some(command) } => writeln!(out, "Try: {command}\nReady"),
+        Progress::Ready { example: None } => writeln!(out, "Ready"),
     })
+}
+
+fn write_addresses(out: &mut dyn Write, listening: &Listening) -> io::Result<()> {
+    let tls = if listening.has_tls { " (TLS)" } else { "" };
+    if let Some(address) = listening.grpc {
+        writeln!(out, "gRPC: {address}{tls}")?;
+    }
+    if let Some(path) = &listening.grpc_socket {
+        writeln!(out, "gRPC: unix:{}{tls}", console::printable(&path.display()))?;
+    }
+    if let Some(url) = &listening.rest_url {
+        writeln!(out, "REST: {url}")?;
+    }
+    let reach = match (listening.is_loopback_only, listening.has_tls) {
+        (true, _) => "on loopback only. Pass --host=0.0.0.0 to accept other machines",
+        (false, true) => "beyond loopback",
+        (false, false) => "beyond loopback, with no TLS and no authentication",
+    };
+    writeln!(out, "Listening {reach}.")
 }

@@ -64,11 +64,13 @@ fn tf_servings_command_line_works_under_its_name() {
 #[test]
 fn an_empty_base_path_is_not_ready_until_a_version_comes() {
     let scratch = Scratch::new();
-    let server = Server::of(command(&["--model_base_path", &scratch.path("base")]));
+    let mut server = Server::spawn(command(&["--model_base_path", &scratch.path("base")]));
+    assert!(server.read_up_to("Listening"));
     assert_eq!((server.get("/healthz").status, server.get("/readyz").status), (200, 503));
     assert_eq!(health(&server.channel(), "").unwrap(), HealthCheckResponse::NOT_SERVING);
     scratch.add_version("base", 1);
-    eventually(|| server.get("/readyz").status == 200);
+    assert!(server.read_up_to("Ready"));
+    assert_eq!(server.get("/readyz").status, 200);
     server.post("/v1/models/default:predict", ONE).json();
 }
 

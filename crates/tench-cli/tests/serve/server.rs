@@ -1,8 +1,8 @@
 //! A server in a process of its own.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use tempfile::{NamedTempFile, TempDir};
 
@@ -26,13 +26,14 @@ pub fn command(arguments: &[&str]) -> Command {
 #[track_caller]
 pub fn failure(arguments: &[&str]) -> String {
     let mut server = Server::spawn(command(arguments));
-    assert_eq!(server.banner, "");
+    assert!(!server.read_up_to("gRPC"));
     assert_eq!(server.wait(), Some(1), "{}", server.log());
     server.log().lines().find(|line| line.starts_with("error: ")).unwrap().to_owned()
 }
 
 pub struct Server {
     process: Child,
+    output: BufReader<ChildStdout>,
     pub banner: String,
     log: NamedTempFile,
 }
@@ -46,19 +47,25 @@ impl Server {
 
     #[track_caller]
     pub fn of(command: Command) -> Server {
-        let server = Server::spawn(command);
-        assert!(server.banner.ends_with("Ready\n"), "{}", server.log());
+        let mut server = Server::spawn(command);
+        assert!(server.read_up_to("Ready"));
         server
     }
 
-    fn spawn(mut command: Command) -> Server {
+    pub fn spawn(mut command: Command) -> Server {
         let log = NamedTempFile::new().unwrap();
         command.env("TENCH_CACHE", "off").stdout(Stdio::piped()).stderr(log.reopen().unwrap());
         let mut process = command.spawn().unwrap();
-        let mut output = BufReader::new(process.stdout.take().unwrap());
-        let mut banner = String::new();
-        while !banner.ends_with("Ready\n") && output.read_line(&mut banner).unwrap() > 0 {}
-        Server { process, banner, log }
+        let output = BufReader::new(process.stdout.take().unwrap());
+        Server { process, output, banner: String::new(), log }
+    }
+
+    /// Reads the start-up lines up to one that starts so. False if the server ends first.
+    pub fn read_up_to(&mut self, start: &str) -> bool {
+        let lines = self.output.by_ref().lines().map(Result::unwrap);
+        lines
+            .inspect(|line| self.banner += &format!("{line}\n"))
+            .any(|line| line.starts_with(start))
     }
 
     /// The rest of the start-up line that starts so.

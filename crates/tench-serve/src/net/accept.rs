@@ -56,10 +56,11 @@ impl Acceptor {
                 tracing::warn!(error = %cause, "cannot take a connection");
             }
         };
+        let is_unix = !matches!(listener, Listener::Tcp(_));
         loop {
             match listener.accept().await {
                 Ok(stream) => match self.watchdog.enter(protocol) {
-                    Some(ticket) => _ = tokio::spawn(self.clone().attend(stream, ticket)),
+                    Some(ticket) => _ = tokio::spawn(self.clone().attend(stream, is_unix, ticket)),
                     None => warn(&"too many are open (--max_connections)"),
                 },
                 Err(cause) if cause.kind() == ErrorKind::ConnectionAborted => {}
@@ -72,11 +73,11 @@ impl Acceptor {
         }
     }
 
-    async fn attend(self: Arc<Self>, stream: Stream, mut ticket: Ticket) {
+    async fn attend(self: Arc<Self>, stream: Stream, is_unix: bool, mut ticket: Ticket) {
         let _counted = ticket.client.state.metrics.connection();
         tokio::select! {
             biased;
-            outcome = self.converse(stream, &ticket.client, &mut ticket.finish) => {
+            outcome = self.converse(stream, is_unix, &ticket.client, &mut ticket.finish) => {
                 if let Err(cause) = outcome {
                     tracing::debug!(error = %cause, "a connection failed");
                 }
@@ -88,13 +89,14 @@ impl Acceptor {
     async fn converse(
         &self,
         mut stream: Stream,
+        is_unix: bool,
         client: &Arc<Client>,
         finish: &mut oneshot::Receiver<()>,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         if let Some(tls) = &self.tls {
             stream = Box::pin(tls.accept(stream)).await?;
         }
-        let socket = TokioIo::new(Socket::new(stream, client.clone()));
+        let socket = TokioIo::new(Socket::new(stream, client.clone(), is_unix));
         let client = client.clone();
         let service = service_fn(move |request| answer(Running::new(client.clone()), request));
         let mut connection = pin!(self.http.serve_connection(socket, service));

@@ -1,6 +1,7 @@
 //! From listening sockets to HTTP requests.
 
 mod accept;
+mod authority;
 mod client;
 mod listen;
 mod socket;

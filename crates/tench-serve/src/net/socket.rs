@@ -12,8 +12,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
 use super::Client;
+use super::authority::AuthorityRepair;
 
-const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+pub const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 /// A client that has left looks like one that has closed only its sending half, as `nc` does. So a
 /// request in flight gets this long before it is cancelled.
 const HALF_CLOSE_GRACE: Duration = Duration::from_millis(250);
@@ -28,14 +29,16 @@ impl<T: AsyncRead + AsyncWrite + Send> Duplex for T {}
 pub struct Socket {
     stream: Stream,
     client: Arc<Client>,
+    repair: Option<AuthorityRepair>,
     is_new: bool,
     is_shut: bool,
     grace: Option<Pin<Box<Sleep>>>,
 }
 
 impl Socket {
-    pub fn new(stream: Stream, client: Arc<Client>) -> Socket {
-        Socket { stream, client, is_new: true, is_shut: false, grace: None }
+    pub fn new(stream: Stream, client: Arc<Client>, is_unix: bool) -> Socket {
+        let repair = is_unix.then(AuthorityRepair::new);
+        Socket { stream, client, repair, is_new: true, is_shut: false, grace: None }
     }
 
     fn note_write<T>(&self, outcome: Poll<T>) -> Poll<T> {
@@ -50,13 +53,16 @@ impl AsyncRead for Socket {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let (this, room) = (&mut *self, buffer.remaining());
+        let (this, start) = (&mut *self, buffer.filled().len());
         let activity = &this.client.activity;
         ready!(this.stream.as_mut().poll_read(context, buffer))?;
         if std::mem::take(&mut this.is_new) && buffer.filled().starts_with(HTTP2_PREFACE) {
             activity.is_multiplexed.store(true, Relaxed);
         }
-        let is_end = buffer.remaining() == room;
+        if let Some(repair) = &mut this.repair {
+            repair.pass(&mut buffer.filled_mut()[start..]);
+        }
+        let is_end = buffer.filled().len() == start;
         if is_end && activity.running.load(Relaxed) > 0 && !activity.is_multiplexed.load(Relaxed) {
             let grace = this.grace.get_or_insert_with(|| Box::pin(sleep(HALF_CLOSE_GRACE)));
             ready!(grace.as_mut().poll(context));
