@@ -6,23 +6,22 @@ use tench_dispatch::Settings;
 
 use crate::support::*;
 
-/// Repeats the call until it runs on this thread. `false` if it never does, as under an emulator.
-async fn becomes_short(served: &Served, values: &[f32]) -> bool {
-    for _ in 0..2000 {
+/// Repeats the call until it runs on this thread.
+async fn repeat_until_short(served: &Served, values: &[f32]) {
+    for _ in 0..20_000 {
         assert_eq!(floats(served.start(values).await), doubled(values));
         if served.spy.take_runs() == [(values.to_vec(), false)] {
-            return true;
+            return;
         }
     }
-    false
+    panic!("a call of one op was never short");
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "under an emulator no call is short")]
 async fn a_short_call_stays_on_its_thread_and_a_long_one_is_redone() {
     let served = Served::spy(&dispatcher(1, Settings::default()));
-    if !becomes_short(&served, &[1.0]).await {
-        return assert!(!cfg!(target_arch = "x86_64"), "a call of one op was never short");
-    }
+    repeat_until_short(&served, &[1.0]).await;
     // Other sizes have yet to show what they take.
     served.start(&[1.0; 64]).await.unwrap();
     assert_eq!(served.spy.take_runs(), [(vec![1.0; 64], true)]);
@@ -30,7 +29,7 @@ async fn a_short_call_stays_on_its_thread_and_a_long_one_is_redone() {
     // A busy machine may have cost it its standing, or stopped it before its op.
     let mut runs = Vec::new();
     while runs != [(vec![HOLD], false), (vec![HOLD], true)] {
-        assert!(becomes_short(&served, &[1.0]).await);
+        repeat_until_short(&served, &[1.0]).await;
         let call = served.start(&[HOLD]);
         wait_for(&served.spy.held, 1);
         runs = served.spy.take_runs();

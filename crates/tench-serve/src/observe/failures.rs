@@ -13,40 +13,34 @@ pub struct Failures {
     /// By the code's number.
     counts: [AtomicU64; Code::ALL.len() + 1],
     epoch: Instant,
-    /// How many lines would have been logged since `epoch`, at the full rate.
-    allowance: AtomicU64,
-    unlogged: AtomicU64,
+    /// One for each level, so that clients' mistakes cannot crowd out the server's.
+    rations: [Ration; 3],
 }
 
 impl Failures {
     pub fn new() -> Failures {
-        let (counts, allowance, unlogged) = Default::default();
-        Failures { counts, epoch: Instant::now(), allowance, unlogged }
+        Failures { counts: Default::default(), epoch: Instant::now(), rations: Default::default() }
     }
 
     /// `source` is the model and its version, if the request got that far.
     pub fn add(&self, source: Option<(&str, i64)>, entrypoint: Entrypoint, error: &Error) {
         self.counts[error.code() as usize].fetch_add(1, Relaxed);
-        let Some(unlogged) = self.claim_line(self.epoch.elapsed().as_secs()) else { return };
-        let ((model, version), unlogged) = (source.unzip(), Some(unlogged).filter(|&it| it > 0));
-        let (entrypoint, code, message) = (entrypoint.name(), error.code().name(), error.message());
+        let ((model, version), second) = (source.unzip(), self.epoch.elapsed().as_secs());
+        let (entrypoint, code) = (entrypoint.name(), error.code().name());
         macro_rules! log {
-            ($level:ident) => {
-                tracing::$level!(
-                    model,
-                    version,
-                    entrypoint,
-                    code,
-                    error = message,
-                    unlogged,
-                    "a request failed"
-                )
+            ($level:ident, $ration:expr) => {
+                if let Some(unlogged) = $ration.claim_line(second) {
+                    let (error, unlogged) = (error.message(), (unlogged > 0).then_some(unlogged));
+                    let message = "a request failed";
+                    tracing::$level!(model, version, entrypoint, code, error, unlogged, message);
+                }
             };
         }
+        let [errors, warnings, infos] = &self.rations;
         match error.code() {
-            Code::Internal | Code::Unknown | Code::DataLoss => log!(error),
-            Code::InvalidArgument | Code::NotFound | Code::Cancelled => log!(info),
-            _ => log!(warn),
+            Code::Internal | Code::Unknown | Code::DataLoss => log!(error, errors),
+            Code::InvalidArgument | Code::NotFound | Code::Cancelled => log!(info, infos),
+            _ => log!(warn, warnings),
         }
     }
 
@@ -54,12 +48,21 @@ impl Failures {
         let counts = Code::ALL.iter().map(|&code| (code, self.counts[code as usize].load(Relaxed)));
         counts.filter(|&(_, count)| count > 0)
     }
+}
 
+#[derive(Default)]
+struct Ration {
+    /// The number of the next line, had every second so far used all of its own.
+    next_line: AtomicU64,
+    unlogged: AtomicU64,
+}
+
+impl Ration {
     /// If this second has a line to spare: how many failures have had none since the last.
     fn claim_line(&self, second: u64) -> Option<u64> {
         let lines = second * LINES_A_SECOND..(second + 1) * LINES_A_SECOND;
-        let take = |used: u64| (used < lines.end).then(|| used.max(lines.start) + 1);
-        if self.allowance.fetch_update(Relaxed, Relaxed, take).is_ok() {
+        let take = |next: u64| (next < lines.end).then(|| next.max(lines.start) + 1);
+        if self.next_line.fetch_update(Relaxed, Relaxed, take).is_ok() {
             return Some(self.unlogged.swap(0, Relaxed));
         }
         self.unlogged.fetch_add(1, Relaxed);
@@ -73,8 +76,8 @@ mod tests {
 
     #[test]
     fn a_flood_gets_a_few_lines_and_the_next_line_says_how_many_had_none() {
-        let failures = Failures::new();
-        let lines = |second| Vec::from_iter((0..1000).filter_map(|_| failures.claim_line(second)));
+        let ration = Ration::default();
+        let lines = |second| Vec::from_iter((0..1000).filter_map(|_| ration.claim_line(second)));
         assert_eq!(lines(0), [0; 5]);
         assert_eq!(lines(60), [995, 0, 0, 0, 0]);
     }
