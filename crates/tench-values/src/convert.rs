@@ -60,7 +60,7 @@ fn convert_common(tensor: &Tensor, dtype: DType) -> Result<Option<Tensor>> {
 }
 
 /// The elements of a tensor, converted as they arrive.
-pub(crate) struct Elements {
+pub struct Elements {
     dtype: DType,
     bytes: Vec<u8>,
     strings: Strings,
@@ -79,7 +79,35 @@ impl Elements {
         self.bytes.len().checked_div(self.dtype.size()).unwrap_or(self.strings.len())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Empty for strings.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Keeps only the first `count`.
+    pub fn truncate(&mut self, count: usize) {
+        self.bytes.truncate(count * self.dtype.size());
+        if count < self.strings.len() {
+            self.strings = self.strings.iter().take(count).collect();
+        }
+    }
+
+    #[inline]
     pub fn push(&mut self, value: Scalar) -> Result<()> {
+        match (self.dtype, value) {
+            (DType::F32, Scalar::Float(float)) if (float as f32).is_finite() => {
+                self.put(float as f32);
+                Ok(())
+            }
+            _ => self.push_any(value),
+        }
+    }
+
+    fn push_any(&mut self, value: Scalar) -> Result<()> {
         let dtype = self.dtype;
         match (dtype, value) {
             (DType::String, Scalar::Text(text)) => self.strings.push(text),

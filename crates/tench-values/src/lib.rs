@@ -8,6 +8,6 @@ pub mod files;
 mod nested;
 mod scalar;
 
-pub use convert::convert;
+pub use convert::{Elements, convert};
 pub use nested::{MAX_NESTING, Nested};
 pub use scalar::{Scalar, position};

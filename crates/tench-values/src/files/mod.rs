@@ -12,6 +12,8 @@ use std::path::Path;
 
 use tench_tensor::{Code, DType, Error, Result, Tensor, bail, ensure};
 
+pub use text::literal;
+
 /// The largest JSON or CSV file.
 pub const MAX_TEXT_BYTES: usize = 1 << 30;
 
