@@ -14,6 +14,7 @@ mod ir;
 mod limits;
 mod options;
 mod plugins;
+mod predict;
 mod profile;
 mod replay;
 mod run;
@@ -38,6 +39,7 @@ Examples:
   tench inspect models/ranker
   tench run models/ranker --input 'x=[[1, 2, 3]]'
   tench bench models/resnet --shape image=1x224x224x3
+  tench predict models/ranker rows.csv --output scores.csv
   tench compile models/ranker --out build/ranker
   tench serve models/ranker
   tench replay models/ranker requests.tfrecord
@@ -70,6 +72,7 @@ enum Command {
     Bench(bench::Bench),
     Profile(profile::Profile),
     Serve(Box<serve::Serve>),
+    Predict(predict::Predict),
     Replay(replay::Replay),
     Export(export::Export),
     Compile(compile::Compile),
@@ -134,6 +137,7 @@ fn execute(command: Command) -> tench::Result<ExitCode> {
         Command::Bench(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Profile(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Serve(command) => command.execute().map(|()| ExitCode::SUCCESS),
+        Command::Predict(command) => command.execute(),
         Command::Replay(command) => command.execute(),
         Command::Export(command) => command.execute().map(|()| ExitCode::SUCCESS),
         Command::Compile(command) => Ok(compile::status(command.execute())),
