@@ -51,5 +51,7 @@ pub fn write_library(
 /// Runs the `tench` command, and gives its exit status. A wrong command line ends the process.
 #[pyfunction]
 pub fn run_command(py: Python, words: Vec<OsString>) -> u8 {
-    u8::from(py.detach(|| tench_cli::run(&words)) != ExitCode::SUCCESS)
+    let status = py.detach(|| tench_cli::run(&words));
+    // An `ExitCode` does not give its number back.
+    (0..=u8::MAX).find(|&number| ExitCode::from(number) == status).unwrap_or(1)
 }
