@@ -93,16 +93,16 @@ impl<'a> Mapper<'a> {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.names().iter().any(|known| known == name)
+        let found = self.file.and_then(|file| file.find(name));
+        found.is_some_and(|known| known == name || !self.targets.contains(known))
     }
 
     fn format(&self) -> Option<Format> {
         self.file.map(|file| file.format)
     }
 
-    /// Whether every row has the columns of the first.
     fn has_header(&self) -> bool {
-        self.format().is_some_and(|format| format.is_delimited() || format == Format::Parquet)
+        self.format().is_some_and(Format::has_header)
     }
 
     fn is_mentioned(&self, name: &str) -> bool {
@@ -236,8 +236,9 @@ impl<'a> Mapper<'a> {
     /// `x_0`, `x_1` and so on, or the same from 1, in the order of their numbers.
     fn numbered(&self, name: &str) -> Option<Vec<String>> {
         let index = |column: &str| {
-            let digits = column.strip_prefix(name)?.trim_start_matches(['_', '.', '[']);
-            digits.trim_end_matches(']').parse::<usize>().ok()
+            let (start, rest) = column.split_at_checked(name.len())?;
+            let digits = rest.trim_start_matches(['_', '.', '[']).trim_end_matches(']');
+            digits.parse::<usize>().ok().filter(|_| start.eq_ignore_ascii_case(name))
         };
         let free = self.names().iter().filter(|column| !self.targets.contains(column));
         let mut found = Vec::from_iter(free.filter_map(|column| Some((index(column)?, column))));
@@ -254,7 +255,12 @@ impl<'a> Mapper<'a> {
             return Some(vec![WHOLE_ROW.to_owned()]);
         }
         let is_free = |name: &&String| {
-            let is_other = self.settings.keys.contains(name) || self.targets.contains(name);
+            let is_other = self
+                .settings
+                .keys
+                .iter()
+                .chain(&self.targets)
+                .any(|other| other.eq_ignore_ascii_case(name));
             !is_other && !INDEX_COLUMNS.contains(&name.as_str())
         };
         let free = Vec::from_iter(self.names().iter().filter(is_free).cloned());

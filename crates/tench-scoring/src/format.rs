@@ -35,7 +35,8 @@ impl Format {
         extension.split('-').next()?.parse().ok()
     }
 
-    pub(crate) fn is_delimited(self) -> bool {
-        matches!(self, Format::Csv | Format::Tsv)
+    /// Whether every row has the columns of the first.
+    pub(crate) fn has_header(self) -> bool {
+        matches!(self, Format::Csv | Format::Tsv | Format::Parquet)
     }
 }

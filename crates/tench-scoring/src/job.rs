@@ -161,6 +161,7 @@ impl LastStage {
         }
         if scored == 0 {
             self.rejects.check_none()?;
+            self.progress.above(|| report(Notice::Warning("the input has no rows".to_owned())));
         }
         self.writer.finish(&mut encoded)?;
         self.output.write(&encoded)?;

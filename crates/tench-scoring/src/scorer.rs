@@ -15,6 +15,8 @@ use crate::packer::abandoned;
 pub struct Scorer {
     function: Function,
     fixed_rows: Option<usize>,
+    /// 2 for a model that fails on one row, as when it squeezes the batch axis away.
+    least_rows: usize,
     is_row_by_row: bool,
     /// Whether a batch's answers have been compared with those of rows by themselves.
     is_probed: bool,
@@ -35,6 +37,7 @@ impl Scorer {
         Scorer {
             function,
             fixed_rows,
+            least_rows: 1,
             is_row_by_row,
             is_probed: false,
             has_rows,
@@ -117,13 +120,17 @@ impl Scorer {
                 "the inputs' first axis of {rows} is no batch, since {reason}; {fix}"
             );
         }
-        self.is_row_by_row = true;
+        (self.is_row_by_row, self.least_rows) = (true, 1);
         self.send(Piece::Note(format!("{reason}, so each row gets a call of its own")))
     }
 
-    /// A model with a fixed batch gets copies of the last row in place of those that are lacking.
+    /// How many a call has for these rows. Copies of the last one make up the number.
+    fn padded(&self, rows: &Range<usize>) -> usize {
+        self.fixed_rows.unwrap_or(rows.len().max(self.least_rows))
+    }
+
     fn call(&self, batch: &Batch, rows: Range<usize>) -> Result<Vec<Tensor>> {
-        let count = self.fixed_rows.unwrap_or(rows.len());
+        let count = self.padded(&rows);
         let feed = |Input { tensor, has_rows }: &Input| match has_rows {
             true => take_rows(tensor, rows.clone(), count).map(tench::Tensor::from),
             false => Ok(tensor.clone().into()),
@@ -148,7 +155,7 @@ impl Scorer {
         mut outputs: Vec<Tensor>,
     ) -> Result<Result<Vec<Tensor>, String>> {
         let is_batch = batch.inputs.iter().flatten().any(|input| input.has_rows);
-        let count = self.fixed_rows.filter(|_| is_batch).unwrap_or(rows.len());
+        let count = if is_batch { self.padded(rows) } else { 1 };
         for (has_rows, output) in self.has_rows.iter_mut().zip(&outputs).filter(|_| is_batch) {
             *has_rows &= output.shape().first() == Some(&count);
         }
@@ -177,8 +184,10 @@ impl Scorer {
             let row = rows.start + offset..rows.start + offset + 1;
             let alone = match self.call(batch, row.clone()) {
                 Ok(alone) => self.by_row(batch, &row, alone)?,
-                // The row is good, so the model just needs more than one.
-                Err(cause) if is_about_data(&cause) => continue,
+                Err(cause) if is_about_data(&cause) && self.least_rows == 1 => {
+                    self.least_rows = 2;
+                    return self.probe(batch, rows, outputs);
+                }
                 Err(cause) => return Err(cause),
             };
             for (at, output) in outputs.iter().enumerate() {

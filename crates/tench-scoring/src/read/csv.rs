@@ -31,6 +31,8 @@ struct Record {
     /// Each cell's place in `text`, within its quotes, and whether it has quotes.
     cells: Vec<(Range<usize>, bool)>,
     has_stray_quote: bool,
+    /// The header has a space after each separator, so such spaces belong to no cell.
+    is_spaced: bool,
 }
 
 impl CsvReader {
@@ -54,6 +56,9 @@ impl CsvReader {
         record.split(&mut lines)?;
         let name = |at| record.with_cell(at, |x| String::from_utf8_lossy(x).trim().to_owned());
         let mut names = Vec::from_iter((0..record.cells.len()).map(name));
+        let follows_space =
+            |(place, _): &(Range<usize>, _)| record.text.get(place.start) == Some(&b' ');
+        record.is_spaced = names.len() > 1 && record.cells[1..].iter().all(follows_space);
         let is_ahead = is_data(&names);
         if is_ahead {
             names = (0..names.len()).map(|column| column.to_string()).collect();
@@ -116,7 +121,8 @@ impl Record {
                 end
             } else {
                 let end = self.cell_end(start);
-                self.cells.push((start..end, false));
+                let skipped = if self.is_spaced && start > 0 { spaces } else { 0 };
+                self.cells.push((end.min(start + skipped)..end, false));
                 end
             };
             start = end + 1;

@@ -107,9 +107,16 @@ impl Opened {
 
     /// Whether a row may have this column. A file whose first rows all are bad tells nothing.
     pub fn may_have(&self, name: &str) -> bool {
-        let names = self.reader.names();
         let is_record = name == WHOLE_ROW && self.format == Format::TfRecord;
-        names.is_empty() || is_record || names.iter().any(|known| known == name)
+        self.reader.names().is_empty() || is_record || self.find(name).is_some()
+    }
+
+    /// The file's own name for the column that `name` selects.
+    pub fn find(&self, name: &str) -> Option<&String> {
+        let names = self.reader.names();
+        let other_case = || names.iter().find(|known| known.eq_ignore_ascii_case(name));
+        let exact = names.iter().find(|&known| known == name);
+        exact.or_else(|| other_case().filter(|_| self.format.has_header()))
     }
 }
 

@@ -30,6 +30,10 @@ impl JsonReader {
             if !next_line(&mut lines, &mut line)? {
                 break;
             }
+            if sample.is_empty() && opens_array_of_rows(&line) {
+                let fault = "this is one JSON array; JSON Lines has a row on each line, as `jq -c '.[]'` writes";
+                return Err(lines.locate(error!(InvalidArgument, "{fault}")));
+            }
             let before = names.len();
             let scanned = Scanner::new(&line).row(|scanner, name| {
                 names.push(String::from_utf8_lossy(name).into_owned());
@@ -44,6 +48,13 @@ impl JsonReader {
         let (wanted, line) = Default::default();
         Ok(JsonReader { lines, names: distinct(names), wanted, sample, line })
     }
+}
+
+fn opens_array_of_rows(line: &[u8]) -> bool {
+    let mut scanner = Scanner::new(line);
+    let is_bytes = |scanner: &mut Scanner| scanner.string().is_ok_and(|key| *key == *b"b64");
+    scanner.eat(b'[')
+        && (scanner.peek().is_none() || (scanner.eat(b'{') && !is_bytes(&mut scanner)))
 }
 
 /// The next one that is not blank.

@@ -70,9 +70,12 @@ pub fn listed(names: &[String]) -> String {
     }
 }
 
-/// Where `name` is in a header.
+/// Where `name` is in a header. Warehouses export names in capitals, so failing that, case is ignored.
 fn position(names: &[String], name: &str) -> Result<usize> {
-    let mut found = (0..names.len()).filter(|&at| names[at] == name);
+    let is_exact = names.iter().any(|known| known == name);
+    let is_it =
+        |known: &str| if is_exact { known == name } else { known.eq_ignore_ascii_case(name) };
+    let mut found = (0..names.len()).filter(|&at| is_it(&names[at]));
     match (found.next(), found.next()) {
         (Some(at), None) => Ok(at),
         (Some(_), Some(_)) => Err(error!(InvalidArgument, "two columns are named '{name}'")),

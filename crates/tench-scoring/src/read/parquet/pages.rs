@@ -57,30 +57,14 @@ impl Pages {
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
         self.skip_empty_pages()?;
-        let (mut page, limit) = match (self.packed.get_next_page()?, self.zstd_limit) {
-            (Some(page), Some(limit)) => (page, limit),
-            (page, _) => return Ok(page),
-        };
-        let (buffer, level_bytes) = match &mut page {
-            Page::DataPageV2 { is_compressed: false, .. } => return Ok(Some(page)),
-            Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
-                (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
-            }
-            Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
-        };
-        let damaged = |how: &str| ParquetError::General(format!("a zstd page {how}"));
-        let (levels, mut frames) =
-            buffer.split_at_checked(level_bytes).ok_or_else(|| damaged("is cut short"))?;
-        let mut bytes = levels.to_vec();
-        while !frames.is_empty() {
-            let frame = StreamingDecoder::new(&mut frames)
-                .map_err(|cause| damaged(&format!("has a bad header: {cause}")))?;
-            frame.take(limit + 1).read_to_end(&mut bytes)?;
-            if bytes.len() as u64 > limit {
-                return Err(damaged("is larger than its column"));
-            }
+        let Some(mut page) = self.packed.get_next_page()? else { return Ok(None) };
+        if let Some(limit) = self.zstd_limit {
+            unpack_zstd(&mut page, limit)?;
         }
-        *buffer = bytes.into();
+        // The crate makes room for as many as a dictionary claims, before it reads any.
+        if page.is_dictionary_page() && page.num_values() as usize > 8 * page.buffer().len() {
+            return Err(ParquetError::General("a dictionary is cut short".to_owned()));
+        }
         Ok(Some(page))
     }
 
@@ -104,4 +88,28 @@ impl Iterator for Pages {
     fn next(&mut self) -> Option<Result<Page>> {
         self.get_next_page().transpose()
     }
+}
+
+fn unpack_zstd(page: &mut Page, limit: u64) -> Result<()> {
+    let (buffer, level_bytes) = match page {
+        Page::DataPageV2 { is_compressed: false, .. } => return Ok(()),
+        Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
+            (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
+        }
+        Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
+    };
+    let damaged = |how: &str| ParquetError::General(format!("a zstd page {how}"));
+    let (levels, mut frames) =
+        buffer.split_at_checked(level_bytes).ok_or_else(|| damaged("is cut short"))?;
+    let mut bytes = levels.to_vec();
+    while !frames.is_empty() {
+        let frame = StreamingDecoder::new(&mut frames)
+            .map_err(|cause| damaged(&format!("has a bad header: {cause}")))?;
+        frame.take(limit + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > limit {
+            return Err(damaged("is larger than its column"));
+        }
+    }
+    *buffer = bytes.into();
+    Ok(())
 }
