@@ -10,11 +10,12 @@ use tench_formats::io_error;
 use tench_tensor::{Result, bail, ensure, error};
 
 use super::csv::CsvReader;
+use super::frames::starts_as_records;
 use super::json::JsonReader;
 use super::lines::Lines;
 use super::parquet::ParquetReader;
 use super::records::ExampleReader;
-use super::stream::{Counted, Stream, starts_as_records};
+use super::stream::{Counted, Stream};
 use super::{Reader, WHOLE_ROW};
 use crate::Format;
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use tench_tensor::{Error, Result, error};
 
 use super::MAX_ROW_BYTES;
-use super::stream::{BUFFER_BYTES, Source, Stream, read_error, starts_as_records};
+use super::frames::starts_as_records;
+use super::stream::{BUFFER_BYTES, Source, Stream, read_error};
 
 pub struct Lines {
     source: BufReader<Source>,

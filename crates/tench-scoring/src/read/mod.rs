@@ -2,6 +2,7 @@
 
 mod csv;
 mod files;
+mod frames;
 pub mod json;
 mod lines;
 mod parquet;

@@ -3,54 +3,48 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
+use tench_formats::Bytes;
 use tench_formats::proto::{self, Example, Feature, FeatureEntry};
-use tench_formats::{Bytes, RecordReader};
 use tench_tensor::{Result, error};
 
+use super::frames::{Frame, Frames};
 use super::stream::Stream;
-use super::{
-    MAX_ROW_BYTES, Next, Numbers, Reader, SAMPLE, WHOLE_ROW, distinct, numbers, too_large,
-};
+use super::{Next, Numbers, Reader, SAMPLE, WHOLE_ROW, distinct, numbers};
 use crate::value::{Cells, Element, Item};
 
 pub struct ExampleReader {
-    records: RecordReader,
+    frames: Frames,
     names: Vec<String>,
     features: Numbers,
     /// The number of the column that is the record itself.
     whole: Option<usize>,
     /// The records that were read for their names.
-    sample: VecDeque<Result<Bytes>>,
+    sample: VecDeque<Result<Frame>>,
     record: Bytes,
 }
 
 impl ExampleReader {
     pub fn new(stream: Stream, path: &Path) -> Result<ExampleReader> {
-        let mut records = stream.records(path);
+        let mut frames = Frames::new(stream, path)?;
         let (mut names, mut sample, mut bytes) = (Vec::new(), VecDeque::new(), 0);
         while sample.len() < SAMPLE.0 && bytes < SAMPLE.1 {
-            let Some(record) = records.next() else { break };
-            match &record {
-                Ok(record) => {
-                    bytes += record.len();
-                    names.extend(features(record).unwrap_or_default().into_iter().map(|x| x.key));
-                }
-                Err(damage) if sample.is_empty() => return Err(damage.clone()),
-                Err(_) => {}
-            }
-            sample.push_back(record);
+            let Some(frame) = frames.read().transpose() else { break };
+            // Damage waits its turn, since an earlier row may be bad.
+            let Some(Frame { record, fault }) = sample.push_back_mut(frame).as_ref().ok() else {
+                break;
+            };
+            bytes += record.len();
+            let found = features(record).ok().filter(|_| fault.is_none());
+            names.extend(found.into_iter().flatten().map(|feature| feature.key));
         }
         // Features are a map, which each record may write in another order.
         let mut names = distinct(names);
         names.sort();
         let (features, whole, record) = Default::default();
-        Ok(ExampleReader { records, names, features, whole, sample, record })
+        Ok(ExampleReader { frames, names, features, whole, sample, record })
     }
 
     fn fill(&self, row: &mut Cells) -> Result<()> {
-        if self.record.len() > MAX_ROW_BYTES {
-            return Err(too_large());
-        }
         if let Some(number) = self.whole {
             row.set_element(number, Item::Text(&self.record));
         }
@@ -112,11 +106,12 @@ impl Reader for ExampleReader {
     }
 
     fn read(&mut self, row: &mut Cells) -> Result<Next> {
-        let Some(record) = self.sample.pop_front().or_else(|| self.records.next()) else {
+        let Some(frame) = self.sample.pop_front().or_else(|| self.frames.read().transpose()) else {
             return Ok(Next::End);
         };
-        self.record = record?;
-        Ok(self.fill(row).map_or_else(Next::Bad, |()| Next::Row))
+        let Frame { record, fault } = frame?;
+        self.record = record;
+        Ok(fault.map_or_else(|| self.fill(row), Err).map_or_else(Next::Bad, |()| Next::Row))
     }
 
     fn text(&self, _: &Cells, out: &mut Vec<u8>) {

@@ -1,13 +1,15 @@
 //! The bytes of an input, decompressed.
 
-use std::io::{self, BufReader, Chain, Cursor, Read};
+use std::io::{self, Chain, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
-use tench_formats::{RecordReader, io_error};
+use tench_formats::io_error;
 use tench_tensor::{Error, Result, bail, error};
+
+use super::frames::starts_as_records;
 
 /// Enough to tell the formats apart.
 const START_BYTES: u64 = 24;
@@ -65,24 +67,12 @@ impl Stream {
         self.bytes.get_mut().0.set_position(count);
         self
     }
-
-    pub fn records(self, path: &Path) -> RecordReader {
-        RecordReader::new(Box::new(BufReader::with_capacity(BUFFER_BYTES, self)), path)
-    }
 }
 
 impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.bytes.read(buffer)
     }
-}
-
-/// Whether a length comes first, and then its checksum as TFRecord files mask it.
-pub fn starts_as_records(start: &[u8]) -> bool {
-    start.split_first_chunk::<8>().is_some_and(|(length, rest)| {
-        let masked = crc32c::crc32c(length).rotate_right(15).wrapping_add(0xa282_ead8);
-        rest.starts_with(&masked.to_le_bytes())
-    })
 }
 
 pub fn read_error(path: &Path, cause: &io::Error) -> Error {

@@ -84,6 +84,20 @@ fn null_and_short_parquet_lists_are_bad() {
 }
 
 #[test]
+fn a_record_that_is_damaged_or_no_example_fails_alone() {
+    let scratch = Scratch::new();
+    let path = scratch.path("a.tfrecord");
+    predict(&data("plain.parquet"), &path, "--keep x").success();
+    let mut records = std::fs::read(&path).unwrap();
+    records[20] ^= 1;
+    tench_formats::write_record(&mut records, b"\xff").unwrap();
+    let (run, bad) = set_aside("a.tfrecord", records, "");
+    assert_eq!((all(&bad, "row"), lines(&run.stdout).len()), (json!([1, 41]), 39));
+    assert_has(&all(&bad, "error").to_string(), &["checksum", "not a tf.Example"]);
+    assert_eq!(bad[1]["text"], json!({"b64": "/w=="}));
+}
+
+#[test]
 fn a_signature_with_side_effects_runs_each_row_once() {
     // The last row's count of calls tells. The refused row's own call may have counted or not.
     let (run, bad) = set_aside("a.csv", "n\n0\n0\n0\n9\n0\n", "--signature counted");

@@ -174,8 +174,7 @@ fn a_damaged_file_stops_the_run_even_if_bad_rows_do_not() {
         (scratch.path("a.tfrecord"), format!("--bad-rows {}", scratch.path("bad")));
     predict(&data("plain.parquet"), &records, "--keep x").success();
     let cut = |bytes: Vec<u8>| bytes[..bytes.len() - 5].to_vec();
-    score("a.tfrecord", cut(fs::read(&records).unwrap()), &flags)
-        .failure(&["record 40 is cut short"]);
+    score("a.tfrecord", cut(fs::read(&records).unwrap()), &flags).failure(&["row 40 is cut short"]);
     score("a.jsonl.gz", cut(gzip(b"[1, 2, 3]\n")), &flags).failure(&["DATA_LOSS", "cut short"]);
     score("a.parquet", cut(fs::read(data("plain.parquet")).unwrap()), &flags)
         .failure(&["DATA_LOSS"]);
