@@ -56,6 +56,9 @@ jobs:
           package=$(cargo pkgid -p tench)
           test "v${package##*[#@]}" = "$GITHUB_REF_NAME"
       - run: cargo package --workspace --locked
+        env:
+          # A package does not have the workspace's profiles, and debug tables would take gigabytes.
+          CARGO_PROFILE_DEV_DEBUG: "false"
       - name: Build the sdist, and install from it
         run: |
           pip install "$MATURIN"
