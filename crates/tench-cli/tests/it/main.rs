@@ -12,6 +12,8 @@ mod export_stablehlo;
 mod inspect;
 mod limits;
 mod loading;
+#[cfg(unix)]
+mod manual;
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
 mod no_compile;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
