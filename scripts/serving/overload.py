@@ -5,10 +5,15 @@
 Capacity is measured with a few clients that wait for their answers. The load after that is an open
 loop: requests go out on a schedule whatever becomes of earlier ones, and a latency counts from the
 time on the schedule. Pick a call of 10 ms or more, or this client cannot keep the schedule.
+
+It passes if 99% of the refusals take under 0.1 s, and if the last third of the calm has no refusal
+and at most twice the median latency from before the flood.
 """
 
 import asyncio
+import math
 import resource
+import statistics
 import sys
 import time
 from collections.abc import Awaitable, Callable
@@ -24,9 +29,7 @@ from harness import Call, Server, Tensors
 
 FACTOR = 10
 TIMEOUT = 60
-# What "refuses quickly" and "recovers" mean here.
 REFUSAL_P99_SECONDS = 0.1
-RECOVERY_SECONDS = 2
 
 # Sends the call, and gives whether it was answered rather than refused as too much.
 Send = Callable[[], Awaitable[bool]]
@@ -149,25 +152,26 @@ async def overload(protocol: str, server: Server, call: Call, seconds: float) ->
     start = time.monotonic()
     flood, calm = await asyncio.gather(
         offer(client.send, FACTOR * rate, start, seconds),
-        offer(client.send, rate / 2, start + seconds, seconds / 2 + RECOVERY_SECONDS),
+        offer(client.send, rate / 2, start + seconds, seconds * 3 / 4),
     )
     await client.close()
 
-    recovered = [each for each in calm if each.due >= RECOVERY_SECONDS]
+    recovered = calm[len(calm) * 2 // 3 :]
+    slowest_usual = 2 * statistics.median(each.latency for each in before)
     report("at half of it", before)
     report(f"at {FACTOR} times", flood)
-    report(f"at half again, from {RECOVERY_SECONDS} s on", recovered)
+    report("at half again, in the end", recovered)
     served = (
         sum(each.is_answered and each.due + each.latency <= seconds for each in flood) / seconds
     )
-    last_refusal = max((each.due for each in calm if not each.is_answered), default=0)
+    normal = (each.due for each in calm if each.is_answered and each.latency <= slowest_usual)
     print(f"  it kept answering {served:,.0f} requests/s, ", end="")
-    print(f"refused none after {last_refusal:.2f} s of calm, ", end="")
+    print(f"had its usual latency back after {min(normal, default=math.inf):.1f} s, ", end="")
     print(f"and ends in {server.resident_megabytes():.0f} MB")
     refusals = latencies(flood, False)
     is_quick = bool(refusals) and refusals[len(refusals) * 99 // 100] <= REFUSAL_P99_SECONDS
-    usual, now = latencies(before, True), latencies(recovered, True)
-    has_recovered = len(now) == len(recovered) and now[len(now) // 2] <= 2 * usual[len(usual) // 2]
+    now = latencies(recovered, True)
+    has_recovered = len(now) == len(recovered) and statistics.median(now) <= slowest_usual
     return is_quick and has_recovered
 
 
