@@ -4,11 +4,12 @@ WORKDIR /source
 COPY . .
 RUN cargo install --locked --path crates/tench-cli --root /built \
     && strip /built/bin/tench \
-    && ln -s tench /built/bin/tensorflow_model_server
+    && ln -s tench /built/bin/tensorflow_model_server \
+    && scripts/third-party-licences tench-cli >LICENSE-THIRD-PARTY
 
 FROM debian:bookworm-slim
 COPY --from=build /built/bin/ /usr/bin/
-COPY LICENSE-APACHE LICENSE-MIT /usr/share/doc/tench/
+COPY --from=build /source/LICENSE-* /usr/share/doc/tench/
 RUN install -d /models && install -d -o 65532 -g 65532 /var/cache/tench
 # A number, so that Kubernetes can tell that it is not root.
 USER 65532:65532
