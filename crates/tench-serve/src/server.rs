@@ -1,7 +1,6 @@
 //! A server's life: bind, load, listen, drain.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -13,7 +12,9 @@ use tench_tensor::{ensure, error};
 use tench_versions::Registry;
 
 use crate::body::Budget;
-use crate::net::{Acceptor, Bound, Protocol, Tls, Watchdog, bind_tcp, resolve_host};
+use crate::net::{
+    Acceptor, Bound, Protocol, Tls, Watchdog, Workers, bind_tcp, resolve_host, runtime,
+};
 use crate::observe::Metrics;
 use crate::rest::example_command;
 use crate::settings::{Network, Port, Settings};
@@ -41,24 +42,19 @@ pub enum Progress {
 
 /// Serves until SIGTERM or SIGINT, and then drains. A second signal ends the process.
 pub fn serve(settings: Settings, announce: fn(Progress) -> Result<()>) -> Result<()> {
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let threads = Some(settings.network.threads).filter(|&n| n > 0).unwrap_or(cores).min(cores);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        // One more than the cores, for a reload.
-        .max_blocking_threads(cores + 1)
-        .thread_name("tench-net")
-        // Short calls run on these threads, and may compile.
-        .thread_stack_size(tench_threads::COMPILING_STACK_BYTES)
-        .enable_all()
-        .build()
-        .map_err(|cause| error!(ResourceExhausted, "cannot start the server's threads: {cause}"))?;
-    let outcome = runtime.block_on(run(settings, announce));
-    runtime.shutdown_timeout(Duration::from_secs(1));
+    let workers = Arc::new(Workers::start(settings.network.threads)?);
+    // This thread accepts connections and watches them.
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(run(settings, workers, announce));
+    runtime.shutdown_background();
     outcome
 }
 
-async fn run(settings: Settings, announce: fn(Progress) -> Result<()>) -> Result<()> {
+async fn run(
+    settings: Settings,
+    workers: Arc<Workers>,
+    announce: fn(Progress) -> Result<()>,
+) -> Result<()> {
     let mut signals = Signals::catch()?;
     let tls = settings.network.ssl_config_file.as_deref().map(Tls::from_file).transpose()?;
     let sockets = Sockets::bind(&settings.network)?;
@@ -78,7 +74,8 @@ async fn run(settings: Settings, announce: fn(Progress) -> Result<()>) -> Result
             [(Protocol::Grpc, &sockets.grpc), (Protocol::Rest, &sockets.rest)]
         {
             for socket in sockets {
-                tokio::spawn(acceptor.clone().accept_from(socket.listen()?, protocol));
+                let listener = socket.listen()?;
+                tokio::spawn(acceptor.clone().accept_from(listener, protocol, workers.clone()));
             }
         }
         tokio::spawn(watchdog.clone().patrol());
@@ -105,8 +102,11 @@ async fn run(settings: Settings, announce: fn(Progress) -> Result<()>) -> Result
     };
     let outcome = outcome.await;
     tokio::spawn(async move { std::process::exit(signals.next().await) });
-    state.registry.stop();
-    outcome
+    let stop = move || {
+        state.registry.stop();
+        Ok(())
+    };
+    outcome.and(blocking(stop).await)
 }
 
 fn start(settings: Settings) -> Result<Arc<State>> {

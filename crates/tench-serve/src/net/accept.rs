@@ -14,9 +14,10 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::sync::oneshot;
 
-use super::socket::{Socket, Stream};
+use super::listen::Accepted;
+use super::socket::Socket;
 use super::watchdog::Ticket;
-use super::{Client, Listener, Protocol, Running, Tls, Watchdog};
+use super::{Client, Listener, Protocol, Running, Tls, Watchdog, Workers};
 use crate::body::Outgoing;
 use crate::settings::Limits;
 use crate::{grpc, rest};
@@ -48,7 +49,12 @@ impl Acceptor {
         Arc::new(Acceptor { http, tls, watchdog })
     }
 
-    pub async fn accept_from(self: Arc<Self>, listener: Listener, protocol: Protocol) {
+    pub async fn accept_from(
+        self: Arc<Self>,
+        listener: Listener,
+        protocol: Protocol,
+        workers: Arc<Workers>,
+    ) {
         let mut last_warning: Option<Instant> = None;
         let mut warn = |cause: &dyn std::fmt::Display| {
             if last_warning.is_none_or(|last| last.elapsed() > WARNING_INTERVAL) {
@@ -56,11 +62,10 @@ impl Acceptor {
                 tracing::warn!(error = %cause, "cannot take a connection");
             }
         };
-        let is_unix = !matches!(listener, Listener::Tcp(_));
         loop {
             match listener.accept().await {
                 Ok(stream) => match self.watchdog.enter(protocol) {
-                    Some(ticket) => _ = tokio::spawn(self.clone().attend(stream, is_unix, ticket)),
+                    Some(ticket) => workers.spawn(self.clone().attend(stream, ticket)),
                     None => warn(&"too many are open (--max_connections)"),
                 },
                 Err(cause) if cause.kind() == ErrorKind::ConnectionAborted => {}
@@ -73,11 +78,11 @@ impl Acceptor {
         }
     }
 
-    async fn attend(self: Arc<Self>, stream: Stream, is_unix: bool, mut ticket: Ticket) {
+    async fn attend(self: Arc<Self>, stream: Accepted, mut ticket: Ticket) {
         let _counted = ticket.client.state.metrics.connection();
         tokio::select! {
             biased;
-            outcome = self.converse(stream, is_unix, &ticket.client, &mut ticket.finish) => {
+            outcome = self.converse(stream, &ticket.client, &mut ticket.finish) => {
                 if let Err(cause) = outcome {
                     tracing::debug!(error = %cause, "a connection failed");
                 }
@@ -88,11 +93,11 @@ impl Acceptor {
 
     async fn converse(
         &self,
-        mut stream: Stream,
-        is_unix: bool,
+        stream: Accepted,
         client: &Arc<Client>,
         finish: &mut oneshot::Receiver<()>,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        let (is_unix, mut stream) = (stream.is_unix(), stream.into_stream()?);
         if let Some(tls) = &self.tls {
             stream = Box::pin(tls.accept(stream)).await?;
         }

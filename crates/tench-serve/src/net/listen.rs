@@ -138,16 +138,36 @@ impl Bound {
 }
 
 impl Listener {
-    pub(super) async fn accept(&self) -> io::Result<Stream> {
+    pub(super) async fn accept(&self) -> io::Result<Accepted> {
         match self {
-            Listener::Tcp(listener) => {
-                let (stream, _) = listener.accept().await?;
-                // This fails only if the client has left, which the first read will show.
-                _ = stream.set_nodelay(true);
-                Ok(Box::pin(stream))
+            Listener::Tcp(listener) => listener.accept().await?.0.into_std().map(Accepted::Tcp),
+            #[cfg(unix)]
+            Listener::Unix(listener) => listener.accept().await?.0.into_std().map(Accepted::Unix),
+        }
+    }
+}
+
+/// A connection that belongs to no runtime yet.
+pub(super) enum Accepted {
+    Tcp(std::net::TcpStream),
+    #[cfg(unix)]
+    Unix(std::os::unix::net::UnixStream),
+}
+
+impl Accepted {
+    pub fn is_unix(&self) -> bool {
+        !matches!(self, Accepted::Tcp(_))
+    }
+
+    /// Joins the runtime of this thread.
+    pub fn into_stream(self) -> io::Result<Stream> {
+        match self {
+            Accepted::Tcp(stream) => {
+                stream.set_nodelay(true)?;
+                Ok(Box::pin(tokio::net::TcpStream::from_std(stream)?))
             }
             #[cfg(unix)]
-            Listener::Unix(listener) => Ok(Box::pin(listener.accept().await?.0)),
+            Accepted::Unix(stream) => Ok(Box::pin(tokio::net::UnixStream::from_std(stream)?)),
         }
     }
 }
