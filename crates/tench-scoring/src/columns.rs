@@ -4,11 +4,11 @@ use tench::TensorSpec;
 use tench_tensor::{DType, Result, bail, ensure, error};
 use tench_values::Elements;
 
-use crate::field::Field;
+use crate::field::{Field, Scratch};
 use crate::function::{Feature, Function};
 use crate::layout::known_size;
 use crate::read::{Opened, WHOLE_ROW, listed, no_column};
-use crate::value::{Cells, number};
+use crate::value::number;
 use crate::{Format, Settings};
 
 /// What pandas calls an index that has no name, in CSV and in Parquet.
@@ -191,8 +191,7 @@ impl<'a> Mapper<'a> {
         field.fill = fill;
         if let Some(fill) = field.fill() {
             let mut trial = Elements::new(field.dtype);
-            let read =
-                field.read_single(fill, &mut Cells::default(), &mut |value| trial.push(value));
+            let read = field.read_single(fill, &mut Scratch::default(), &mut trial);
             read.map_err(|error| error.context(format_args!("--fill {}", field.name)))?;
         }
         Ok(field)

@@ -3,6 +3,8 @@
 use tench_tensor::{DType, Result};
 use tench_values::{Elements, Scalar};
 
+use crate::field::Sink;
+
 /// The key of a field of bytes with this number.
 const fn tag(number: u8) -> u8 {
     (number << 3) | 2
@@ -11,6 +13,8 @@ const fn tag(number: u8) -> u8 {
 pub struct ExampleWriter {
     /// The `Features` message so far.
     features: Vec<u8>,
+    /// That of the current feature: float32, int64 or string.
+    dtype: DType,
     /// The current feature's strings as fields, or its numbers as they are packed.
     list: Vec<u8>,
     floats: Elements,
@@ -22,7 +26,7 @@ impl ExampleWriter {
     pub fn new() -> ExampleWriter {
         let (floats, integers) = (Elements::new(DType::F32), Elements::new(DType::I64));
         let (features, list, message) = Default::default();
-        ExampleWriter { features, list, floats, integers, message }
+        ExampleWriter { features, dtype: DType::String, list, floats, integers, message }
     }
 
     pub fn start(&mut self) {
@@ -30,31 +34,21 @@ impl ExampleWriter {
         self.clear_list();
     }
 
-    /// Adds to the current feature, whose dtype is float32, int64 or string.
-    #[inline]
-    pub fn push(&mut self, dtype: DType, value: Scalar) -> Result<()> {
-        match (dtype, value) {
-            (DType::F32, _) => self.floats.push(value),
-            (DType::I64, _) => self.integers.push(value),
-            (_, Scalar::Text(text)) => {
-                open_field(&mut self.list, 1, text.len());
-                self.list.extend_from_slice(text);
-                Ok(())
-            }
-            // This words the refusal.
-            _ => Elements::new(dtype).push(value),
-        }
+    /// Where the values of the next feature go.
+    pub fn feature(&mut self, dtype: DType) -> &mut dyn Sink {
+        self.dtype = dtype;
+        self
     }
 
-    /// Names the current feature, and starts the next.
-    pub fn end_feature(&mut self, name: &str, dtype: DType) {
+    /// Names the current feature, and adds it.
+    pub fn end_feature(&mut self, name: &str) {
         self.list.extend_from_slice(self.floats.bytes());
         for &bytes in self.integers.bytes().as_chunks().0 {
             varint(&mut self.list, u64::from_le_bytes(bytes));
         }
-        let is_packed = dtype != DType::String && !self.list.is_empty();
+        let is_packed = self.dtype != DType::String && !self.list.is_empty();
         let list_size = if is_packed { field_size(self.list.len()) } else { self.list.len() };
-        let kind = match dtype {
+        let kind = match self.dtype {
             DType::F32 => 2,
             DType::I64 => 3,
             _ => 1,
@@ -83,6 +77,26 @@ impl ExampleWriter {
         self.list.clear();
         self.floats.truncate(0);
         self.integers.truncate(0);
+    }
+}
+
+impl Sink for ExampleWriter {
+    fn push(&mut self, value: Scalar) -> Result<()> {
+        match (self.dtype, value) {
+            (DType::F32, _) => self.floats.push(value),
+            (DType::I64, _) => self.integers.push(value),
+            (_, Scalar::Text(text)) => {
+                open_field(&mut self.list, 1, text.len());
+                self.list.extend_from_slice(text);
+                Ok(())
+            }
+            // This words the refusal.
+            _ => Elements::new(self.dtype).push(value),
+        }
+    }
+
+    fn extend(&mut self, values: &[f32]) {
+        self.floats.extend_singles(values);
     }
 }
 

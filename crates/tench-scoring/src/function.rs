@@ -1,5 +1,6 @@
 //! What scoring needs to know about a signature, beyond what it declares.
 
+use std::collections::BTreeMap;
 use std::iter;
 
 use tench::{Signature, TensorSpec};
@@ -19,6 +20,8 @@ pub struct Function {
     pub(crate) is_random: bool,
     /// It takes a sparse or a ragged tensor, whose parts have no common batch axis.
     pub(crate) has_composites: bool,
+    /// For each output, whether it is such a part.
+    pub(crate) is_part: Vec<bool>,
 }
 
 /// An input that takes serialized `tf.Example` messages.
@@ -61,8 +64,12 @@ impl Function {
         library.walk(&body, &mut |node| is_random |= draws_numbers(node))?;
         let is_composite = |info: &TensorInfo| !matches!(info.encoding, Encoding::Dense(_));
         let has_composites = declared.is_some_and(|known| known.inputs.values().any(is_composite));
+        let is_part = |spec: &TensorSpec| {
+            declared.is_some_and(|known| !known.outputs.contains_key(spec.name()))
+        };
+        let is_part = signature.outputs().iter().map(is_part).collect();
         let examples = example_input(library, &body, signature.inputs())?;
-        Ok(Function { signature, examples, has_side_effects, is_random, has_composites })
+        Ok(Function { signature, examples, has_side_effects, is_random, has_composites, is_part })
     }
 }
 
@@ -81,7 +88,7 @@ fn borrowed(names: &[String]) -> Vec<&str> {
 /// What the graph calls them. Those of a subgraph have no other names.
 fn tensor_names(
     specs: &[TensorSpec],
-    declared: Option<&std::collections::BTreeMap<String, TensorInfo>>,
+    declared: Option<&BTreeMap<String, TensorInfo>>,
 ) -> Result<Vec<String>> {
     let dense = declared.map(dense_tensors).unwrap_or_default();
     let name = |spec: &TensorSpec| match dense.iter().find(|(name, _)| name == spec.name()) {

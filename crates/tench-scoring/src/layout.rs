@@ -71,7 +71,10 @@ impl Layout {
             }
         };
         let takes_one = fed().any(|spec| matches!(spec.shape(), Some([Some(1), ..])));
-        let is_row_by_row = is_alone || takes_one || (may_pad && fixed_rows.is_none());
+        let is_row_by_row = is_alone
+            || takes_one
+            || function.is_part.contains(&true)
+            || (may_pad && fixed_rows.is_none());
         Layout { axes: inputs.iter().enumerate().map(axis).collect(), fixed_rows, is_row_by_row }
     }
 

@@ -12,6 +12,7 @@ use crate::Settings;
 use crate::batch::{BadRow, Batch, Input, Piece, Place, Rows};
 use crate::columns::{Feed, Mapping};
 use crate::example::ExampleWriter;
+use crate::field::Scratch;
 use crate::layout::{Layout, Placement};
 use crate::read::{MAX_ROW_BYTES, Next, Opened};
 use crate::value::{Cells, Value};
@@ -40,11 +41,10 @@ pub struct Packer {
     /// For each input, the elements of the batch so far, and where those of a row go.
     elements: Vec<Elements>,
     placements: Vec<Option<Placement>>,
-    bytes: usize,
 
     /// Those of the row that is being added.
     new_placements: Vec<Option<Placement>>,
-    scratch: Cells,
+    scratch: Scratch,
     example: ExampleWriter,
 }
 
@@ -83,9 +83,8 @@ impl Packer {
             queue,
             rows: Rows::default(),
             placements: Vec::new(),
-            bytes: 0,
             new_placements: Vec::new(),
-            scratch: Cells::default(),
+            scratch: Scratch::default(),
             example: ExampleWriter::new(),
         }
     }
@@ -122,13 +121,13 @@ impl Packer {
             }
             let line = file.reader.line();
             match packed {
-                Ok(bytes) => {
+                Ok(()) => {
                     if self.rows.count == 0 {
                         (self.rows.file, self.rows.first) = (file.name.clone(), number);
                     }
                     self.rows.lines.extend(line);
                     self.rows.bytes_read = bytes_before + file.bytes_read();
-                    self.accept(&row, &text, bytes)?;
+                    self.accept(&row, &text)?;
                 }
                 Err(cause) => {
                     self.flush()?;
@@ -144,29 +143,23 @@ impl Packer {
         Ok(())
     }
 
-    /// Adds a row's elements after those of the batch, and returns about their size.
-    fn pack(&mut self, row: &Cells) -> Result<usize> {
+    /// Adds a row's elements after those of the batch.
+    fn pack(&mut self, row: &Cells) -> Result<()> {
         let Packer { scratch, example, .. } = self;
         self.new_placements.clear();
-        let mut bytes = 0;
         for (position, feed) in self.mapping.feeds.iter().enumerate() {
             let (spec, elements) =
                 (&self.signature.inputs()[position], &mut self.elements[position]);
-            let mut push = |value: Scalar| {
-                bytes += if let Scalar::Text(text) = value { 8 + text.len() } else { 4 };
-                elements.push(value)
-            };
             let shape = match feed {
-                Feed::Direct(field) => field.read(row, scratch, &mut push)?,
+                Feed::Direct(field) => field.read(row, scratch, elements)?,
                 Feed::Example(features) => {
                     example.start();
                     for feature in features {
-                        let mut add = |value: Scalar| example.push(feature.dtype, value);
-                        if feature.read(row, scratch, &mut add)?.is_some() {
-                            example.end_feature(&feature.name, feature.dtype);
+                        if feature.read(row, scratch, example.feature(feature.dtype))?.is_some() {
+                            example.end_feature(&feature.name);
                         }
                     }
-                    push(Scalar::Text(example.finish()))?;
+                    elements.push(Scalar::Text(example.finish()))?;
                     Some(Shape::new())
                 }
             };
@@ -175,11 +168,11 @@ impl Packer {
                 placed.map_err(|error| error.context(format_args!("input '{}'", spec.name())));
             self.new_placements.push(placed?);
         }
-        Ok(bytes)
+        Ok(())
     }
 
     /// Makes the row that was just packed a part of the batch.
-    fn accept(&mut self, row: &Cells, text: &[u8], bytes: usize) -> Result<()> {
+    fn accept(&mut self, row: &Cells, text: &[u8]) -> Result<()> {
         mem::swap(&mut self.placements, &mut self.new_placements);
         for &key in &self.mapping.keys {
             self.rows.keys.append(row.get(key).unwrap_or(Value::NULL));
@@ -188,18 +181,17 @@ impl Packer {
             self.rows.texts.push(text);
         }
         self.rows.count += 1;
-        self.bytes += bytes + self.output_bytes;
+        let inputs: usize = self.elements.iter().map(Elements::byte_size).sum();
+        let bytes = inputs + self.rows.count * self.output_bytes + self.rows.bytes();
         let mut given = self.placements.iter().flatten().peekable();
         let can_grow = given.peek().is_some() && given.all(|placement| placement.is_slice);
-        let is_full =
-            self.rows.count == self.most_rows || self.bytes + self.rows.bytes() >= self.most_bytes;
+        let is_full = self.rows.count == self.most_rows || bytes >= self.most_bytes;
         if is_full || !can_grow { self.flush() } else { Ok(()) }
     }
 
     /// Sends the batch, and drops the elements of a row that did not join it.
     fn flush(&mut self) -> Result<()> {
         let rows = Rows { key_count: self.mapping.keys.len(), ..mem::take(&mut self.rows) };
-        self.bytes = 0;
         let fresh =
             |elements: &mut Elements| mem::replace(elements, Elements::new(elements.dtype()));
         let elements = Vec::from_iter(self.elements.iter_mut().map(fresh));

@@ -32,7 +32,8 @@ impl Scorer {
             Some(&[Some(rows), ..]) => rows == layout.fixed_rows.unwrap_or(1),
             other => other != Some(&[]),
         };
-        let has_rows = function.signature.outputs().iter().map(may_have_rows).collect();
+        let outputs = function.signature.outputs().iter().zip(&function.is_part);
+        let has_rows = outputs.map(|(spec, is_part)| !is_part && may_have_rows(spec)).collect();
         let Layout { fixed_rows, is_row_by_row, .. } = *layout;
         Scorer {
             function,

@@ -54,7 +54,7 @@ pub enum Kind {
 }
 
 impl<T> Item<T> {
-    #[inline]
+    #[inline(always)]
     fn map<U>(self, convert: impl FnOnce(T) -> U) -> Item<U> {
         match self {
             Item::Null => Item::Null,
@@ -187,6 +187,24 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Appends the elements as float32, if all are plain finite numbers that it can hold.
+    /// Most values are, and this is several times as fast as converting each with its checks.
+    #[inline]
+    pub fn append_singles(self, out: &mut Vec<f32>) -> bool {
+        let Store::Items(items, text) = self.store else { return false };
+        let start = out.len();
+        out.extend(items.iter().map(|item| match *item {
+            Item::Single(value) => value,
+            Item::Double(value) => value as f32,
+            Item::Int(value) => value as f64 as f32,
+            Item::Number((start, end)) | Item::Word((start, end)) => {
+                fast_float2::parse(&text[start as usize..end as usize]).unwrap_or(f64::NAN) as f32
+            }
+            _ => f32::NAN,
+        }));
+        out[start..].iter().fold(true, |all, value| all & value.is_finite())
+    }
+
     pub fn elements(self) -> impl Iterator<Item = Element<'a>> {
         (0..self.count()).map(move |index| self.get(index))
     }
@@ -227,7 +245,7 @@ impl Cells {
     }
 
     /// `None` for a column that the row lacks.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, number: usize) -> Option<Value<'_>> {
         let Cell { sizes, items } = self.cells.get(number)?.clone()?;
         Some(Value {
@@ -264,7 +282,7 @@ impl Cells {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, element: Element) -> Result<()> {
         ensure!(self.depth() == self.lengths.len(), "a list is followed by an item that is none");
         self.store(element);
@@ -280,7 +298,7 @@ impl Cells {
         self.assign(number, first_size);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_element(&mut self, number: usize, element: Element) {
         self.store(element);
         self.assign(number, self.sizes.len());
@@ -292,7 +310,7 @@ impl Cells {
         self.assign(self.cells.len(), self.sizes.len() - value.shape.len());
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&mut self, element: Element) {
         self.items.push(element.map(|bytes| {
             self.text.extend_from_slice(bytes);
@@ -307,7 +325,7 @@ impl Cells {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn assign(&mut self, number: usize, first_size: usize) {
         if self.cells.len() <= number {
             self.cells.resize(number + 1, None);

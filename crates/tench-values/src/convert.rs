@@ -83,6 +83,11 @@ impl Elements {
         self.len() == 0
     }
 
+    /// The memory that they take.
+    pub fn byte_size(&self) -> usize {
+        self.bytes.len() + self.strings.bytes().len() + self.strings.len() * size_of::<usize>()
+    }
+
     /// Empty for strings.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
@@ -96,18 +101,13 @@ impl Elements {
         }
     }
 
-    #[inline]
-    pub fn push(&mut self, value: Scalar) -> Result<()> {
-        match (self.dtype, value) {
-            (DType::F32, Scalar::Float(float)) if (float as f32).is_finite() => {
-                self.put(float as f32);
-                Ok(())
-            }
-            _ => self.push_any(value),
-        }
+    /// For a caller that has checked them, and that the dtype is float32.
+    pub fn extend_singles(&mut self, values: &[f32]) {
+        debug_assert_eq!(self.dtype, DType::F32);
+        self.bytes.extend_from_slice(bytemuck::cast_slice(values));
     }
 
-    fn push_any(&mut self, value: Scalar) -> Result<()> {
+    pub fn push(&mut self, value: Scalar) -> Result<()> {
         let dtype = self.dtype;
         match (dtype, value) {
             (DType::String, Scalar::Text(text)) => self.strings.push(text),

@@ -33,7 +33,7 @@ impl Nested {
     pub fn open(&mut self) -> Result<()> {
         ensure!(self.depth() < MAX_NESTING, "lists are nested more than {MAX_NESTING} deep");
         if self.depth() == self.lengths.len() {
-            if self.elements.len() > 0 {
+            if !self.elements.is_empty() {
                 return Err(self.ragged("is a list, and the items before it are not"));
             }
             self.lengths.push(None);

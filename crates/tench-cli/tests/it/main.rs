@@ -18,6 +18,7 @@ mod manual;
 mod no_compile;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod plugins;
+mod predict;
 mod profile;
 mod readme;
 mod replay;

@@ -180,7 +180,11 @@ impl<'a> Scanner<'a> {
         match self.peek() {
             Some(b'[') => {
                 cells.open()?;
-                self.sequence(b']', |scanner| scanner.value(cells))?;
+                self.sequence(b']', |scanner| match scanner.peek() {
+                    // Numbers are most of most files, and so are spared a call.
+                    Some(b'-' | b'0'..=b'9') => cells.push(scanner.word()?),
+                    _ => scanner.value(cells),
+                })?;
                 cells.close()
             }
             Some(b'{') => cells.push(Item::Text(&self.base64()?)),
@@ -245,13 +249,19 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(&mut self) -> Result<Item<&'a [u8]>> {
         let rest = &self.text[self.at..];
         if let Some(length) = number_length(rest) {
             self.at += length;
             return Ok(Item::Number(&rest[..length]));
         }
+        self.name()
+    }
+
+    #[cold]
+    fn name(&mut self) -> Result<Item<&'a [u8]>> {
+        let rest = &self.text[self.at..];
         let words = [
             ("null", Item::Null),
             ("true", Item::Bool(true)),
@@ -302,7 +312,7 @@ impl<'a> Scanner<'a> {
 #[inline]
 fn number_length(text: &[u8]) -> Option<usize> {
     let after_digits = |start: usize| {
-        let count = text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = count_digits(&text[start..]);
         (count > 0).then_some(start + count)
     };
     let start = usize::from(text.first() == Some(&b'-'));
@@ -314,4 +324,20 @@ fn number_length(text: &[u8]) -> Option<usize> {
         end = after_digits(end + 1 + usize::from(matches!(text.get(end + 1), Some(b'+' | b'-'))))?;
     }
     Some(end)
+}
+
+/// Eight at a time, since the end of a loop over each digit is mispredicted for each number.
+#[inline(always)]
+fn count_digits(text: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, rest) = text.as_chunks::<8>();
+    for (at, &word) in words.iter().enumerate() {
+        // Digits become 0 to 9, and any other byte gets its top bit, in the sum if not before.
+        let offsets = u64::from_le_bytes(word) ^ (ONES * 0x30);
+        let others = (offsets | offsets.wrapping_add(ONES * 0x76)) & (ONES * 0x80);
+        if others != 0 {
+            return 8 * at + others.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + rest.iter().take_while(|byte| byte.is_ascii_digit()).count()
 }

@@ -45,18 +45,19 @@ fn add(example: &mut ExampleWriter, column: &Column, value: Value) -> Result<()>
         Some(_) => DType::String,
         None => value.elements().map(dtype_for).max().unwrap_or(DType::String),
     };
+    let feature = example.feature(dtype);
     for element in value.elements() {
         match element {
             Item::Moment(count, clock) => {
-                example.push(dtype, Scalar::Text(clock.show(count).as_bytes()))?
+                feature.push(Scalar::Text(clock.show(count).as_bytes()))?
             }
             Item::Number(text) | Item::Word(text) if dtype == DType::String => {
-                example.push(dtype, Scalar::Text(text))?;
+                feature.push(Scalar::Text(text))?;
             }
-            _ => example.push(dtype, element.scalar(dtype)?)?,
+            _ => feature.push(element.scalar(dtype)?)?,
         }
     }
-    example.end_feature(&column.name, dtype);
+    example.end_feature(&column.name);
     Ok(())
 }
 

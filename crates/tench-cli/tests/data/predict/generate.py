@@ -126,6 +126,9 @@ def write_model() -> None:
     signature("long", {"n": ("long", "INT64", [-1])}, {"same": ("long", "INT64", [-1])})
     signature("text", {"s": texts}, {"same": texts})
     signature("examples", {"examples": texts}, {"years": floats("parsed:3", -1), "town": ("parsed:4", "STRING", [-1])})
+    parts = 'indices_tensor_name: "parsed:0" values_tensor_name: "parsed:1" dense_shape_tensor_name: "parsed:2"'
+    sparse = f'  outputs {{ key: "tags" value {{ dtype: DT_INT64 coo_sparse {{ {parts} }} }} }}\n'
+    signature("sparse", {"examples": texts}, {}, sparse)
     signature("tags", {"examples": texts}, {"sum": ("tags", "INT64", [])})
     lines = ["# Written by generate.py.", 'meta_graphs { meta_info_def { tags: "serve" }', "graph_def {", *nodes, "}", *signatures, "}"]
     Path("model/saved_model.pbtxt").write_text("\n".join(lines) + "\n")

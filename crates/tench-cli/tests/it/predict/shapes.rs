@@ -64,6 +64,13 @@ fn a_model_that_cannot_batch_goes_row_by_row() {
 }
 
 #[test]
+fn a_sparse_output_of_one_value_is_still_a_list() {
+    let table = "age,tags\n1,5\n1,\"[6, 7]\"\n";
+    let run = score("a.csv", table, "--signature sparse --batch-size 1");
+    assert_eq!(run.column("tags.values"), json!([[5], [6, 7]]));
+}
+
+#[test]
 fn a_last_row_is_not_lost_to_a_model_that_needs_two() {
     let run = score("a.jsonl", "[1, 2]\n[3, 4]\n[5, 6]", "--signature squeezed --batch-size 2");
     assert_eq!(run.column("sum"), json!([3.0, 7.0, 11.0]));
