@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tench::{Code, Result};
 use tench_dispatch::Dispatcher;
-use tench_tensor::{ensure, error};
+use tench_tensor::ensure;
 use tench_versions::Registry;
 
 use crate::body::Budget;
