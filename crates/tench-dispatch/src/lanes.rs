@@ -72,22 +72,18 @@ impl Lanes {
     ) -> Result<Vec<Tensor>> {
         let (lane, class) = (self.lane(signature), SizeClass::of(signature, &inputs));
         let batch = self.pool().limits.batch.as_ref().filter(|_| lane.trust.allows_batches());
-        let fit = batch.and_then(|batch| Fit::of(signature, &inputs, lane.trust.pads(batch)));
-        let rows = fit.as_ref().map_or(0, |&(_, rows)| rows);
-        let should_wait = rows > 0 && batch.is_some_and(|batch| !batch.timeout.is_zero());
+        let fit = || Fit::of(signature, &inputs, lane.trust.pads(batch?));
+        let should_wait = || batch.is_some_and(|it| !it.timeout.is_zero()) && fit().is_some();
 
         let since = Instant::now();
         if deadline.is_some_and(|deadline| since >= deadline) {
             return Err(past_deadline());
         }
-        if !should_wait && lane.is_short(class) {
+        if lane.is_short(class) && !should_wait() {
             let attempt = || job::run(signature, inputs.iter().cloned());
             match Interrupt::at(since + PATIENCE).watch(|| briefly(attempt)) {
                 Ok(outputs) => {
                     lane.record(signature, class, since.elapsed());
-                    if rows > 0 {
-                        self.version.observer.batched(rows);
-                    }
                     return Ok(outputs);
                 }
                 Err(error) if error.code() == Code::DeadlineExceeded => {
@@ -99,11 +95,12 @@ impl Lanes {
             }
         }
 
+        let (fit, rows) = fit().map_or((None, 0), |(fit, rows)| (Some(fit), rows));
         let ((reply, answer), abandoned) = (oneshot::channel(), Arc::<AtomicBool>::default());
         let (signature, bytes) = (signature.clone(), total_bytes(&inputs));
         let call = Call { signature, inputs, class, deadline, abandoned: abandoned.clone(), reply };
         let job = Job { number: 0, since, bytes, rows, task: Task::Call(call) };
-        let ticket = self.submit(lane, job, fit.map(|(fit, _)| fit), abandoned)?;
+        let ticket = self.submit(lane, job, fit, abandoned)?;
         let Some(deadline) = deadline else { return ticket.redeem(answer).await };
         // Boxed, since every short call would otherwise move the timer's bytes about.
         let timely = Box::pin(tokio::time::timeout_at(deadline.into(), ticket.redeem(answer)));

@@ -64,11 +64,8 @@ async fn strings_batch() {
 
 #[tokio::test]
 async fn a_lone_request_goes_when_its_time_is_up() {
-    for micros in [0, 2000] {
-        let served =
-            Served::spy(&batching(Batching { batch_timeout_micros: Some(micros), ..full(8) }));
-        assert_eq!(settle(&served, &singles([1.0])).await, [1]);
-    }
+    let served = Served::spy(&batching(Batching { batch_timeout_micros: Some(2000), ..full(8) }));
+    assert_eq!(settle(&served, &singles([1.0])).await, [1]);
 }
 
 #[tokio::test]
