@@ -1,7 +1,7 @@
 //! Waiting that costs nothing when there is nothing to wait for.
 
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::Pin;
 use std::task::Poll;
 use std::time::Instant;
 
@@ -10,22 +10,26 @@ use tench_tensor::error;
 
 /// `None` if the deadline comes first. Work that is ready at once reads no clock and sets no timer.
 pub async fn until<T>(
-    deadline: impl FnOnce() -> Instant,
-    work: impl Future<Output = T>,
+    deadline: impl FnOnce() -> Option<Instant>,
+    mut work: impl Future<Output = T> + Unpin,
 ) -> Option<T> {
-    let mut work = pin!(work);
-    match poll_fn(|context| Poll::Ready(work.as_mut().poll(context))).await {
-        Poll::Ready(value) => Some(value),
-        Poll::Pending => Box::pin(tokio::time::timeout_at(deadline().into(), work)).await.ok(),
+    if let Poll::Ready(value) =
+        poll_fn(|context| Poll::Ready(Pin::new(&mut work).poll(context))).await
+    {
+        return Some(value);
+    }
+    match deadline() {
+        Some(deadline) => Box::pin(tokio::time::timeout_at(deadline.into(), work)).await.ok(),
+        None => Some(work.await),
     }
 }
 
-/// Drops the work, which cancels it, when a request's deadline passes.
+/// Gives up when a request's deadline passes. The caller pins the work, which is large and would
+/// otherwise be copied at each level, and cancels it by dropping it.
 pub async fn within<T>(
     deadline: Option<Instant>,
-    work: impl Future<Output = Result<T>>,
+    work: Pin<&mut impl Future<Output = Result<T>>>,
 ) -> Result<T> {
-    let Some(deadline) = deadline else { return work.await };
     let outcome = until(|| deadline, work).await;
     outcome.unwrap_or_else(|| Err(error!(DeadlineExceeded, "the request's deadline passed")))
 }

@@ -9,6 +9,8 @@ use tench_protocol::Interface;
 use crate::request_log::{RequestLog, Sample};
 
 /// One loaded version of one model, with the caller's own state for it.
+// Every request changes the count of its `Arc`, which must not share a cache line with the fields.
+#[repr(align(128))]
 pub struct Servable<T> {
     pub(crate) name: String,
     pub(crate) version: i64,

@@ -129,7 +129,7 @@ async fn next_piece(
     body: &mut Incoming,
     deadline: impl FnOnce() -> Instant,
 ) -> Result<Option<Bytes>, Refusal> {
-    match until(deadline, body.frame()).await {
+    match until(|| Some(deadline()), body.frame()).await {
         // A frame that is not data is the trailers, which end the body.
         Some(Some(Ok(frame))) => Ok(frame.into_data().ok()),
         Some(None) => Ok(None),

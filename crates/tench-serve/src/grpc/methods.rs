@@ -1,5 +1,6 @@
 //! The methods of `PredictionService` and `ModelService`.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -68,13 +69,13 @@ impl Method {
         let (started, bytes) = (Instant::now(), message.len());
         match self {
             Method::Infer(api, decode) => {
-                let request = within(deadline, parse(message, decode)).await?;
+                let request = within(deadline, pin!(parse(message, decode))).await?;
                 let spec = request.model_spec()?;
                 let version = state.registry.resolve(&spec.name, Choice::of(spec))?;
                 let tally = Tally::new(&version, api, Entrypoint::Grpc, started);
+                let work = pin!(infer::message(&version, api, request, bytes, deadline));
                 let outcome =
-                    within(deadline, infer::message(&version, api, request, bytes, deadline));
-                let outcome = outcome.await.and_then(|response| admit(state, response));
+                    within(deadline, work).await.and_then(|response| admit(state, response));
                 tally.finish(outcome.as_ref().err());
                 Ok(outcome)
             }
@@ -93,7 +94,7 @@ impl Method {
                 let spec = required(request.model_spec.as_ref())?;
                 Ok(Ok(state.registry.status(&spec.name, Choice::of(spec))?.encode_to_vec()))
             }
-            Method::ReloadConfig => within(deadline, reload(state, message)).await.map(Ok),
+            Method::ReloadConfig => within(deadline, pin!(reload(state, message))).await.map(Ok),
             Method::HealthCheck | Method::HealthWatch => health::check(state, message).map(Ok),
         }
     }

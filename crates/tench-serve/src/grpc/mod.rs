@@ -4,6 +4,7 @@ mod codec;
 mod health;
 mod methods;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -55,9 +56,9 @@ async fn call(
     }
     let timeout = request.headers().get("grpc-timeout").and_then(|x| parse_timeout(x.as_bytes()));
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let reading = pin!(async { read(client, request).await.map_err(|refusal| refusal.error) });
     // What is left of `body` keeps the message's share of the budget until the answer.
-    let mut body =
-        within(deadline, async { read(client, request).await.map_err(|x| x.error) }).await?;
+    let mut body = within(deadline, reading).await?;
     let request = Request::new(Full::new(std::mem::take(&mut body.bytes)));
 
     let mut grpc = Grpc::new(Raw).max_decoding_message_size(client.state.limits.grpc_request_bytes);

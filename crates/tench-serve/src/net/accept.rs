@@ -123,7 +123,10 @@ async fn answer(
     let is_http2 = request.version() == Version::HTTP_2;
     client.activity.is_multiplexed.store(is_http2, Relaxed);
     Ok(match client.protocol {
-        Protocol::Rest => rest::answer(client, request).await,
+        Protocol::Rest => {
+            let (mut head, mut body) = request.into_parts();
+            rest::answer(client, &mut head, &mut body).await
+        }
         // Boxed, so that it adds nothing to the size of the other future.
         Protocol::Grpc => Box::pin(grpc::answer(client, request)).await,
     })

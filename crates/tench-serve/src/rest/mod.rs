@@ -3,6 +3,7 @@
 mod example;
 mod route;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use bytes::Bytes;
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
-use hyper::{Method, Request, Response, StatusCode, Version};
+use hyper::{Method, Response, StatusCode, Version};
 use tench::{Error, Result};
 use tench_protocol::{Verb, error_json, http_status, status_json};
 use tench_tensor::error;
@@ -62,20 +63,23 @@ pub fn failure(client: &Arc<Client>, refusal: Refusal) -> Response<Outgoing> {
     Page::failure(refusal).into_response(HeaderMap::new(), client)
 }
 
-pub async fn answer(client: &Arc<Client>, request: Request<Incoming>) -> Response<Outgoing> {
+pub async fn answer(
+    client: &Arc<Client>,
+    head: &mut Parts,
+    body: &mut Incoming,
+) -> Response<Outgoing> {
     let state = &client.state;
-    let (head, mut body) = request.into_parts();
     let mut is_unread = !body.is_end_stream();
     let outcome = async {
-        if let Some(page) = own_page(state, &head) {
+        if let Some(page) = own_page(state, head) {
             return Ok(page);
         }
         client.admit()?;
         // Even a request that is bound to fail is read, since that keeps its connection usable.
         // No version is chosen yet, so a slow upload keeps none in memory.
-        let body = receive(&mut body, Framing::Plain, state).await?;
+        let body = receive(body, Framing::Plain, state).await?;
         is_unread = false;
-        api_page(state, &head, body).await
+        api_page(state, head, body).await
     };
     let page = outcome.await.unwrap_or_else(|refusal: Refusal| {
         state.metrics.unrouted(Entrypoint::Rest, &refusal.error);
@@ -83,7 +87,7 @@ pub async fn answer(client: &Arc<Client>, request: Request<Incoming>) -> Respons
     });
 
     // The request's table is reused for its memory.
-    let mut headers = head.headers;
+    let mut headers = std::mem::take(&mut head.headers);
     headers.clear();
     if state.features.cors {
         let fixed = HeaderValue::from_static;
@@ -152,7 +156,7 @@ async fn api_page(state: &Arc<State>, head: &Parts, mut body: Received) -> Resul
     let outcome = match route.action {
         Action::Infer(verb) => {
             let deadline = state.limits.rest_timeout.map(|timeout| started + timeout);
-            within(deadline, infer::json(&version, api, verb, body, deadline)).await
+            within(deadline, pin!(infer::json(&version, api, verb, body, deadline))).await
         }
         _ => version.interface().metadata_json(),
     };
