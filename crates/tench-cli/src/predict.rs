@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use signal_hook::consts::TERM_SIGNALS;
@@ -22,6 +23,9 @@ const WRONG_COMMAND_LINE: u8 = 2;
 
 /// What shells add to a signal's number to make an exit status.
 const KILLED: usize = 128;
+
+/// How long a run gets to stop by itself. One that waits to write to a full pipe never does.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Score JSON Lines, CSV, Parquet or TFRecord files, in order and in constant memory
 #[derive(Args)]
@@ -188,16 +192,23 @@ impl Predict {
     }
 }
 
-/// The number of the signal that has asked the run to stop, or 0. A second one ends the process.
+/// The number of the signal that has asked the run to stop, or 0. A second one changes nothing,
+/// since `timeout` always sends two.
 fn catch_signals() -> io::Result<Arc<AtomicUsize>> {
-    let (number, is_stopping) = (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
+    let number = Arc::<AtomicUsize>::default();
     for &signal in TERM_SIGNALS {
-        flag::register_conditional_shutdown(signal, KILLED as i32 + signal, is_stopping.clone())?;
-        flag::register(signal, is_stopping.clone())?;
         flag::register_usize(signal, number.clone(), signal as usize)?;
     }
     // Past `ulimit -f`, a write then fails as on a full disk.
     #[cfg(unix)]
     flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
+    let watched = number.clone();
+    thread::Builder::new().spawn(move || {
+        while watched.load(Relaxed) == 0 {
+            thread::sleep(PATIENCE);
+        }
+        thread::sleep(PATIENCE);
+        process::exit((KILLED + watched.load(Relaxed)) as i32)
+    })?;
     Ok(number)
 }

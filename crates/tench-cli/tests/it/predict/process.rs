@@ -43,7 +43,8 @@ fn a_signal_leaves_the_old_output() {
         }
         // The input stays open, so the run is waiting for more.
         let _input = run.stdin.take();
-        shell(&format!("kill -{signal} {}", run.id())).success();
+        // Twice, as `timeout` sends it.
+        shell(&format!("kill -{signal} {0} {0}", run.id())).success();
         assert_eq!((run.wait().unwrap().code(), read(&output)), (status, "old".to_owned()));
         let names = fs::read_dir(scratch.path("")).unwrap().map(|entry| entry.unwrap().file_name());
         let others = Vec::from_iter(names.filter(|name| name != "out.jsonl"));
