@@ -39,6 +39,21 @@ fn a_drain_finishes_old_work_and_refuses_new() {
 }
 
 #[test]
+fn a_busy_client_is_refused_rather_than_cut_off() {
+    let mut server = Server::start(&[]);
+    let mut connection = server.connect();
+    let last = std::thread::scope(|scope| {
+        connection.predict(ONE).json();
+        scope.spawn(|| server.signal("TERM"));
+        let mut answers = std::iter::repeat_with(|| connection.predict(ONE));
+        answers.find(|answer| answer.head.contains("connection: close")).unwrap()
+    });
+    assert!(matches!(last.status, 200 | 503), "{last:?}");
+    drop(connection);
+    assert_eq!(server.wait(), Some(0));
+}
+
+#[test]
 fn a_drain_is_bounded() {
     let mut server = Server::start(&["--drain_timeout_in_ms=100", "--rest_api_timeout_in_ms=0"]);
     let mut connection = server.connect();

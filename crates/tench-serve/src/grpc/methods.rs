@@ -141,7 +141,5 @@ async fn reload(state: &Arc<State>, message: Bytes) -> Result<Vec<u8>> {
         state.registry.reload(&config)
     })
     .await?;
-    let mut response = ReloadConfigResponse::default();
-    response.status = Some(StatusProto::default());
-    Ok(response.encode_to_vec())
+    Ok(ReloadConfigResponse { status: Some(StatusProto::default()) }.encode_to_vec())
 }

@@ -13,7 +13,7 @@ use crate::state::State;
 /// Connections that are kept only to be refused in their own protocol, or to answer a probe.
 pub const MAX_SURPLUS: usize = 64;
 const SURPLUS_LIFE: Duration = Duration::from_secs(2);
-/// How long a client with nothing in flight gets to close a connection that was told to finish.
+/// How long a client with nothing in flight gets to have its last word.
 const FAREWELL: Duration = Duration::from_secs(1);
 const DRAIN_TICK: Duration = Duration::from_millis(10);
 
@@ -150,7 +150,11 @@ impl Entry {
 
         let is_old = *protocol == Protocol::Grpc
             && limits.grpc_connection_age.is_some_and(|limit| age > limit);
-        let is_due = is_old || quiet > limits.idle_timeout || (state.is_draining() && !is_surplus);
+        // HTTP/1 cannot warn a client, so one that may be sending now is told in its next answer.
+        let is_drained = state.is_draining()
+            && !is_surplus
+            && (activity.is_multiplexed.load(Relaxed) || quiet > FAREWELL);
+        let is_due = is_old || is_drained || quiet > limits.idle_timeout;
         if is_due && self.finish.take().is_some() {
             self.quiet_since = now;
         }

@@ -95,7 +95,8 @@ pub async fn answer(
         headers.insert(header::ACCESS_CONTROL_ALLOW_METHODS, fixed("POST, GET"));
         headers.insert(header::ACCESS_CONTROL_ALLOW_HEADERS, fixed("Content-Type"));
     }
-    if (is_unread || client.is_surplus) && head.version != Version::HTTP_2 {
+    let is_last = is_unread || client.is_surplus || state.is_draining();
+    if is_last && head.version != Version::HTTP_2 {
         headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
         if is_unread {
             client.activity.leave_body_unread();
