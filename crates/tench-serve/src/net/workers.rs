@@ -29,7 +29,7 @@ fn cannot_start(cause: std::io::Error) -> Error {
 impl Workers {
     /// At most one for each core, which is also what 0 means.
     pub fn start(wanted: usize) -> Result<Workers> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = tench_threads::available_threads();
         let count = if wanted == 0 { cores } else { wanted.min(cores) };
         let threads = (0..count).map(|_| start_thread()).collect::<Result<_>>()?;
         Ok(Workers { threads, turn: AtomicUsize::new(0) })
