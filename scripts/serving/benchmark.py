@@ -4,6 +4,8 @@
 
 Each server must first give the recorded answer to the case's first call, which is the request that
 wrk repeats. The servers take turns, and each one's median round is reported.
+
+It needs wrk, and from PyPI: onnxruntime uvicorn uvloop httptools orjson google-crc32c ml_dtypes.
 """
 
 import http.client

@@ -5,7 +5,7 @@
 Every folder below a FOLDER that holds `calls.tfrecord` is a case. Each client gets a fresh server,
 with batching and without. The clients are `official` (tensorflow-serving-api over gRPC), `grpc`
 (the same without TensorFlow), and curl in `rows` and in `columns`. A call that row form cannot
-express is sent in column form.
+express is sent in column form. The TLS check has a client refused on purpose, which gRPC logs.
 """
 
 import re
