@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use tench_tensor::{DType, Error, Result, bail, error};
 
+use crate::portable;
 use crate::wire::wire;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,7 +99,7 @@ impl Isa {
 
     /// The most rows in one tile of a matrix product.
     pub fn tile_rows(self) -> usize {
-        if self == Isa::Portable { 4 } else { 6 }
+        if self == Isa::Portable { portable::TILE_ROWS } else { 6 }
     }
 
     /// The most rows in a tile of only this many vectors. A taller tile keeps as many sums going.

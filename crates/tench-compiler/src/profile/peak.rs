@@ -4,11 +4,13 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use tench_codegen::Isa;
+use tench_tasks::portable::Number;
 use tench_tensor::{DType, Result, Tensor, bail};
 use tench_threads::Pool;
 
-/// Independent sums. Two units with a latency of four or five cycles need ten.
-const CHAINS: usize = 12;
+/// Independent sums. Two units with a latency of four or five cycles need ten. An aarch64 core may
+/// have four units.
+const CHAINS: usize = if cfg!(target_arch = "aarch64") { 24 } else { 12 };
 /// About 0.2 ms, so that some trials run undisturbed on a busy machine.
 const TRIPS: usize = 100_000;
 /// Several times the last cache that one core can fill.
@@ -97,7 +99,7 @@ unsafe fn multiply_add(isa: Isa) {
         _ => {
             let (mut sums, [factor, term]) = black_box(([0f32; CHAINS * 4], [0.5f32, 1.0]));
             for _ in 0..TRIPS {
-                sums.iter_mut().for_each(|sum| *sum = *sum * factor + term);
+                sums.iter_mut().for_each(|sum| *sum = sum.plus_product(factor, term));
             }
             black_box(sums);
         }

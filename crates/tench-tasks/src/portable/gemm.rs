@@ -1,18 +1,17 @@
 //! A plain matrix product, in a shape that the Rust compiler vectorises.
 
-use std::ops::{Add, Mul};
 use std::slice::from_raw_parts;
 
+use super::Number;
 use super::interpreter::{Block, Interpreter, TILE};
 use crate::spec::{GemmArgs, GemmSpec};
 
-const ROWS: usize = 4;
+/// The most rows in a tile, whose sums then take half of the vector registers.
+pub const TILE_ROWS: usize = if cfg!(target_arch = "aarch64") { 8 } else { LOW_TILE_ROWS };
+/// A lower tile would be no faster, since each sum waits for its own last step.
+const LOW_TILE_ROWS: usize = 4;
 
-pub trait Number: Copy + Default + Add<Output = Self> + Mul<Output = Self> {}
-impl Number for f32 {}
-impl Number for f64 {}
-
-fn tile<T: Number, B: Copy + Into<T>, const WIDTH: usize>(
+fn tile<T: Number, B: Copy + Into<T>, const ROWS: usize, const WIDTH: usize>(
     a: [&[T]; ROWS],
     b: &[[B; WIDTH]],
 ) -> [[T; WIDTH]; ROWS] {
@@ -21,7 +20,7 @@ fn tile<T: Number, B: Copy + Into<T>, const WIDTH: usize>(
     for (step, b) in b.iter().enumerate() {
         let b: [T; WIDTH] = std::array::from_fn(|column| b[column].into());
         for (sums, a) in sums.iter_mut().zip(a) {
-            *sums = std::array::from_fn(|column| sums[column] + a[step] * b[column]);
+            *sums = std::array::from_fn(|column| sums[column].plus_product(a[step], b[column]));
         }
     }
     sums
@@ -30,6 +29,23 @@ fn tile<T: Number, B: Copy + Into<T>, const WIDTH: usize>(
 /// # Safety
 /// `args` is valid for `spec`, whose dtype is `T` and whose panels are `WIDTH` elements `B` wide.
 pub unsafe fn run<T: Number, B: Copy + Into<T>, const WIDTH: usize>(
+    spec: &GemmSpec,
+    epilogue: &Interpreter,
+    args: &GemmArgs,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if spec.rows <= LOW_TILE_ROWS {
+            run_tiles::<T, B, LOW_TILE_ROWS, WIDTH>(spec, epilogue, args);
+        } else {
+            run_tiles::<T, B, TILE_ROWS, WIDTH>(spec, epilogue, args);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run`].
+unsafe fn run_tiles<T: Number, B: Copy + Into<T>, const ROWS: usize, const WIDTH: usize>(
     spec: &GemmSpec,
     epilogue: &Interpreter,
     args: &GemmArgs,
@@ -53,7 +69,8 @@ pub unsafe fn run<T: Number, B: Copy + Into<T>, const WIDTH: usize>(
         let rows = start..total.min(start + together);
         let mut room = finished.chunks_exact_mut(spec.columns);
         for first in rows.clone().step_by(spec.rows) {
-            let sums = tile(std::array::from_fn(|row| a_row(first + row.min(spec.rows - 1))), b);
+            let a: [_; ROWS] = std::array::from_fn(|row| a_row(first + row.min(spec.rows - 1)));
+            let sums = tile(a, b);
             for (sums, room) in sums[..spec.rows].iter().zip(&mut room) {
                 room.copy_from_slice(&sums[..spec.columns]);
             }

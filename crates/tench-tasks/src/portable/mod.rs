@@ -2,6 +2,7 @@
 
 mod gemm;
 mod interpreter;
+mod number;
 mod outer;
 mod window;
 
@@ -9,7 +10,9 @@ use tench_tensor::{DType, bf16};
 
 use crate::spec::{GemmSpec, OuterSpec, RowArgs, WindowSpec};
 use crate::wire::wire;
+pub(crate) use gemm::TILE_ROWS;
 pub use interpreter::Interpreter;
+pub use number::Number;
 
 pub enum Kernel {
     Rows(Interpreter),

@@ -1,5 +1,6 @@
 //! Sums of outer products over the pixels of two images.
 
+use super::Number;
 use crate::spec::{OuterArgs, OuterSpec};
 
 /// # Safety
@@ -15,7 +16,7 @@ pub unsafe fn run(spec: &OuterSpec, args: &OuterArgs) {
                     let b = args.b.add((line * args.pixels + pixel) * spec.b_step);
                     let b = std::slice::from_raw_parts(b.cast::<f32>(), spec.columns);
                     let a = a.cast::<f32>().read();
-                    sums.iter_mut().zip(b).for_each(|(sum, b)| *sum += a * b);
+                    sums.iter_mut().zip(b).for_each(|(sum, &b)| *sum = sum.plus_product(a, b));
                 }
             }
             let totals = args.totals.add(row * spec.b_step).cast::<f32>();

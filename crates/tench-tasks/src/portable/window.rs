@@ -4,6 +4,7 @@ use std::slice::from_raw_parts;
 
 use smallvec::SmallVec;
 
+use super::Number;
 use super::interpreter::{Block, Interpreter, TILE};
 use crate::spec::{Cursor, Taps, WindowArgs, WindowLine, WindowSpec};
 use crate::tasks::operands::MOST_PARTS;
@@ -65,7 +66,9 @@ unsafe fn run_line(
                     Taps::Weighted => {
                         let weights =
                             channels(weights, (line * spec.width + tap) * spec.weight_channels);
-                        pairs.zip(weights).for_each(|((sum, x), weight)| *sum += x * weight);
+                        pairs
+                            .zip(weights)
+                            .for_each(|((sum, &x), &weight)| *sum = sum.plus_product(x, weight));
                     }
                     Taps::Sum => pairs.for_each(|(sum, x)| *sum += x),
                     Taps::Max => pairs
