@@ -5,6 +5,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{Ordering::Acquire, fence};
 
 use rustc_hash::FxHashSet;
 use tench_compiler::profile::{Label, Recorder};
@@ -152,6 +153,8 @@ impl Variant {
             };
             // The variable's hold and ours. No other can come while the variable is locked.
             let may_donate = Arc::strong_count(&buffer) == 2;
+            // The count is read relaxed, and a donation must follow the other holders' last uses.
+            fence(Acquire);
             operands[position] = Operand::Resident { buffer, may_donate };
         }
         Ok(operands)

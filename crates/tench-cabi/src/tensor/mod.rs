@@ -4,6 +4,7 @@ mod block;
 
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
+use std::sync::atomic::{Ordering::Acquire, fence};
 
 use smallvec::SmallVec;
 use tench_formats::DataType;
@@ -101,7 +102,7 @@ impl TF_Tensor {
     pub fn into_tensor(self) -> Result<Tensor> {
         match &self.block.owner {
             Owner::Tensor(tensor)
-                if Arc::strong_count(&self.block) == 1
+                if self.is_last_holder()
                     && tensor.dtype() != DType::Bool
                     && self.dtype.dtype() == Ok(tensor.dtype()) =>
             {
@@ -109,6 +110,13 @@ impl TF_Tensor {
             }
             _ => self.to_tensor()?.detached(),
         }
+    }
+
+    fn is_last_holder(&self) -> bool {
+        let holders = Arc::strong_count(&self.block);
+        // The count is read relaxed. This orders what follows after all that the other holders did.
+        fence(Acquire);
+        holders == 1
     }
 
     pub fn to_proto(&self) -> Result<TensorProto> {
@@ -193,7 +201,7 @@ pub unsafe extern "C" fn TF_AllocateTensor(
 #[cfg_attr(feature = "export", unsafe(no_mangle))]
 pub extern "C" fn TF_TensorMaybeMove(tensor: Option<&mut TF_Tensor>) -> Option<&mut TF_Tensor> {
     tensor.filter(|tensor| {
-        Arc::strong_count(&tensor.block) == 1 && !matches!(tensor.block.owner, Owner::Client(..))
+        tensor.is_last_holder() && !matches!(tensor.block.owner, Owner::Client(..))
     })
 }
 

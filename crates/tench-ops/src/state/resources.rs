@@ -2,7 +2,7 @@
 
 use std::any::{Any, TypeId};
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering, fence};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -92,7 +92,10 @@ impl Handle {
 
     /// Whether a listed handle is held by nobody else, and names nothing.
     fn is_forgotten(tensor: &Tensor) -> bool {
-        Arc::strong_count(&tensor.objects()[0]) == 1 && !Handle::resource(tensor).exists()
+        let holders = Arc::strong_count(&tensor.objects()[0]);
+        // The count is read relaxed, and the last other holder may have just created the resource.
+        fence(Ordering::Acquire);
+        holders == 1 && !Handle::resource(tensor).exists()
     }
 }
 
