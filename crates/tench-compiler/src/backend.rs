@@ -9,7 +9,7 @@ use tench_codegen::{Isa, KernelCache};
 use tench_ir::Program;
 use tench_passes::Precision;
 use tench_tensor::{Result, Tensor};
-use tench_threads::Pool;
+use tench_threads::{Idle, Pool};
 
 use crate::dump::Dump;
 use crate::executable::Executable;
@@ -38,7 +38,7 @@ pub(crate) struct Shared {
     pub store: OnceLock<Arc<Store>>,
     pub stored_weights: StoredWeights,
     /// One for each call that has run at the same time as others.
-    pub idle_workspaces: Mutex<Vec<Workspace>>,
+    pub idle_workspaces: Idle<Workspace>,
 }
 
 impl Backend {
@@ -54,7 +54,7 @@ impl Backend {
             prepared: PreparedCache::default(),
             store: OnceLock::new(),
             stored_weights: StoredWeights::default(),
-            idle_workspaces: Mutex::default(),
+            idle_workspaces: Idle::default(),
         };
         Ok(Backend(Arc::new(shared), Own { kernels: KernelCache::new(isa)?, entry: None }))
     }

@@ -18,7 +18,7 @@ use crate::profile::{Label, Recorder, Tape};
 use crate::rounds::{Division, Round};
 use crate::schedule::{Schedule, schedule};
 use crate::work::{Arguments, Call, Part, Work};
-use recent::Recent;
+use recent::{Kept, Recent};
 
 pub struct Executable {
     backend: Backend,
@@ -210,13 +210,13 @@ impl Executable {
                 bound.whole.get_or_init(|| work)
             }
         };
-        let mut workspace = lock(&shared.idle_workspaces).pop().unwrap_or_default();
+        let mut workspace = shared.idle_workspaces.take().unwrap_or_default();
         let outcome = self.recorded(&bound.bindings, |tape| {
             let call = Call { homes, arguments, part: None, host: Host::new(&shared.pool), tape };
             // SAFETY: `run_bound` and its callers checked the arguments.
             unsafe { work.run(&mut workspace, &call) }
         });
-        lock(&shared.idle_workspaces).push(workspace);
+        shared.idle_workspaces.give(workspace);
         outcome
     }
 
@@ -228,7 +228,7 @@ impl Executable {
     ) -> Result<()> {
         let (shared, homes) = (&self.backend.0, &self.schedule.homes);
         let idle = &shared.idle_workspaces;
-        let take = |_| Mutex::new(lock(idle).pop().unwrap_or_default());
+        let take = |_| Mutex::new(idle.take().unwrap_or_default());
         let workspaces: SmallVec<[_; 4]> = portions.iter().map(take).collect();
         let outcome = self.recorded(&portions[0].1.bindings, |tape| {
             let run = |number: usize, host: Host| {
@@ -242,7 +242,7 @@ impl Executable {
         });
         // In reverse, so that each thread gets its own memory again on the next call.
         let workspaces = workspaces.into_iter().rev().map(Mutex::into_inner);
-        lock(idle).extend(workspaces.flatten());
+        workspaces.flatten().for_each(|workspace| idle.give(workspace));
         outcome
     }
 
@@ -260,7 +260,7 @@ impl Executable {
         }
     }
 
-    fn bound(&self, bindings: &Bindings) -> Result<Arc<Bound>> {
+    fn bound(&self, bindings: &Bindings) -> Result<Kept<Bound>> {
         if let Some(bound) = self.bound.get(bindings) {
             return Ok(bound);
         }

@@ -45,7 +45,7 @@ pub use lone_node::LoneNode;
 pub use lowering::{Lowered, Lowering, Outputs, Stop, Trace, Traced};
 pub use op::{Access, Custom, Op, Role};
 pub use registry::{all_ops, find_op, register_op};
-pub use state::{LockedVariable, Place, Remote, Resource, Resources, Variable};
+pub use state::{LockedVariable, Place, Remote, Resource, Resources, ValueCache, Variable};
 pub use variables::variable_handle;
 
 /// What every family of ops needs.

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use tench::{Code, Error, Model, Result, Signature, Tensor};
 use tench_tensor::{bail, ensure};
+use tench_threads::PerThread;
 
 use crate::examples::{Method, Task};
 use crate::messages::{
@@ -30,6 +31,8 @@ pub struct Options {
 
 pub struct Interface {
     model: Model,
+    /// Requests clone their signature, and its count should stay on their core.
+    signatures: PerThread<OnceLock<Vec<Signature>>>,
     pub(crate) name: String,
     pub(crate) version: i64,
     pub(crate) options: Options,
@@ -68,8 +71,9 @@ pub(crate) enum Pending {
 
 impl Interface {
     pub fn new(model: Model, name: &str, version: i64, options: Options) -> Result<Interface> {
-        let (name, (graph_ends, signature_defs)) = (name.to_owned(), Default::default());
-        Ok(Interface { model, name, version, options, graph_ends, signature_defs })
+        let (name, (signatures, graph_ends, signature_defs)) =
+            (name.to_owned(), Default::default());
+        Ok(Interface { model, signatures, name, version, options, graph_ends, signature_defs })
     }
 
     pub fn model(&self) -> &Model {
@@ -151,7 +155,9 @@ impl Interface {
     /// The signature that a request names. Each of TF Serving's calls has its own code for none.
     pub(crate) fn signature(&self, name: &str, if_missing: Code) -> Result<&Signature> {
         let name = if name.is_empty() { DEFAULT_SIGNATURE } else { name };
-        self.model.signatures().find(|signature| signature.name() == name).ok_or_else(|| {
+        let copies = || self.model.signatures().map(Signature::for_one_thread).collect();
+        let signatures = self.signatures.own().get_or_init(copies);
+        signatures.iter().find(|signature| signature.name() == name).ok_or_else(|| {
             let (name, names) =
                 (Quoted(name), listed(self.model.signatures().map(Signature::name)));
             let message = format!("signature {name} not found; the signatures are {names}");

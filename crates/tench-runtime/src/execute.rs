@@ -29,15 +29,14 @@ impl Plan {
     }
 
     fn with_frame<T>(&self, work: impl FnOnce(&mut Frame) -> Result<T>) -> Result<T> {
-        let idle = || self.frames.lock().unwrap_or_else(PoisonError::into_inner);
-        let frame = idle().pop();
+        let frame = self.frames.take();
         let mut frame = frame.unwrap_or_else(|| Frame::new(self.homes.len(), self.input_count));
         frame.call_id += 1;
         let result = work(&mut frame);
         if result.is_err() {
             frame.clear();
         }
-        idle().push(frame);
+        self.frames.give(frame);
         result
     }
 

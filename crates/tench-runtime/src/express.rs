@@ -16,7 +16,7 @@ use tench_threads::poll_interrupt;
 
 use crate::Plan;
 use crate::variant::{Code, Input, Output, Source, Variant};
-use crate::weights::Ready;
+use crate::weights::Borrowed;
 
 /// A call looks at a few routes, from a place that the form of its inputs picks. Routes are never
 /// replaced, and a call that finds them all taken goes through the plan.
@@ -36,7 +36,7 @@ struct Route {
     /// The call's input that each of the program's is, unless that is their own order.
     order: Option<Vec<usize>>,
     /// Set if there are no weights, which could change.
-    ready: Option<Arc<Ready>>,
+    ready: Option<Borrowed>,
     outputs: Vec<Outlet>,
     /// Set if the results can share the memory of these inputs, so that no code need run.
     reshaped: Option<Vec<usize>>,
@@ -161,7 +161,9 @@ impl Route {
             }
         }
         let ready = match variant.weights.sources().next() {
-            None => variant.weights.ready(&plan.engine, variant.executable()).ok()?,
+            None => {
+                variant.weights.ready(&plan.engine, variant.executable()).ok()?.map(Borrowed::keep)
+            }
             Some(_) => None,
         };
         let reshaped = reshaped_inputs(program);
@@ -217,7 +219,7 @@ impl Route {
     }
 
     /// Preparing weights is slow, so that is only for a call that passes the guards.
-    fn current_weights(&self, plan: &Plan, inputs: &[Tensor]) -> Result<Option<Arc<Ready>>> {
+    fn current_weights(&self, plan: &Plan, inputs: &[Tensor]) -> Result<Option<Borrowed>> {
         if self.ready.is_some() || self.variant.program().bind(inputs).is_none() {
             return Ok(None);
         }

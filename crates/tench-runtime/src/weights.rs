@@ -1,10 +1,12 @@
 //! The weights of a variant, and their prepared form.
 
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use arc_swap::{ArcSwapOption, Guard};
 use tench_compiler::{Executable, Prepared};
-use tench_ops::{Resource, Variable};
+use tench_ops::{Resource, ValueCache, Variable};
 use tench_tensor::{DType, Result, Shape, Tensor};
 
 use crate::Engine;
@@ -24,7 +26,40 @@ impl Weight {
 
 pub(crate) struct Weights {
     weights: Vec<Weight>,
-    ready: Arc<RwLock<Option<Arc<Ready>>>>,
+    latest: Arc<Latest>,
+}
+
+#[derive(Default)]
+struct Latest {
+    /// Calls read it with no write that other cores would see.
+    ready: ArcSwapOption<Ready>,
+    preparing: Mutex<()>,
+}
+
+impl ValueCache for Latest {
+    fn clear(&self) {
+        if self.ready.load().is_some() {
+            self.ready.store(None);
+        }
+    }
+}
+
+/// A call's hold on the weights.
+pub(crate) struct Borrowed(Guard<Option<Arc<Ready>>>);
+
+impl Borrowed {
+    /// For longer than a call.
+    pub fn keep(self) -> Borrowed {
+        Borrowed(Guard::from_inner(Guard::into_inner(self.0)))
+    }
+}
+
+impl Deref for Borrowed {
+    type Target = Ready;
+
+    fn deref(&self) -> &Ready {
+        self.0.as_ref().expect("only weights that are there are lent")
+    }
 }
 
 /// The weights at one moment.
@@ -39,8 +74,8 @@ pub(crate) struct Ready {
 impl Weights {
     /// No variable may appear twice.
     pub fn new(weights: Vec<Weight>) -> Weights {
-        let all = Weights { weights, ready: Arc::default() };
-        all.variables().for_each(|(_, variable)| variable.note_cache(&all.ready));
+        let all = Weights { weights, latest: Arc::default() };
+        all.variables().for_each(|(_, variable)| variable.note_cache(&all.latest));
         all
     }
 
@@ -61,27 +96,29 @@ impl Weights {
 
     /// `None` if a variable has no value, or one of another type than was compiled for.
     /// The caller must hold no variable's lock.
-    pub fn ready(&self, engine: &Engine, code: Option<&Executable>) -> Result<Option<Arc<Ready>>> {
-        let epoch = engine.resources.epoch();
-        let current = |ready: &Option<Arc<Ready>>| {
-            ready.as_ref().filter(|ready| self.is_current(ready, epoch)).cloned()
+    pub fn ready(&self, engine: &Engine, code: Option<&Executable>) -> Result<Option<Borrowed>> {
+        let (epoch, Latest { ready, preparing }) = (engine.resources.epoch(), &*self.latest);
+        let current = || {
+            let found = ready.load();
+            let is_current = found.as_ref().is_some_and(|found| self.is_current(found, epoch));
+            is_current.then(|| Borrowed(found))
         };
-        if let Some(ready) = current(&self.ready.read().unwrap_or_else(PoisonError::into_inner)) {
-            return Ok(Some(ready));
+        if let Some(found) = current() {
+            return Ok(Some(found));
         }
-        let mut ready = self.ready.write().unwrap_or_else(PoisonError::into_inner);
-        if current(&ready).is_none() {
-            // The old weights go first, so that memory never holds both.
-            *ready = None;
-            if let Some((values, versions)) = self.snapshot() {
-                let constants = self.sources().filter(|source| source.dtype().is_plain());
-                constants.for_each(|constant| engine.backend.identify_by_content(constant));
-                let prepared =
-                    engine.timed(|| code.map(|code| code.prepare(&values)).transpose())?;
-                *ready = Some(Arc::new(Ready { values, prepared, versions, epoch: epoch.into() }));
-            }
+        let _preparing = preparing.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = current() {
+            return Ok(Some(found));
         }
-        Ok(ready.clone())
+        // The old weights go first, so that memory never holds both.
+        self.latest.clear();
+        let Some((values, versions)) = self.snapshot() else { return Ok(None) };
+        let constants = self.sources().filter(|source| source.dtype().is_plain());
+        constants.for_each(|constant| engine.backend.identify_by_content(constant));
+        let prepared = engine.timed(|| code.map(|code| code.prepare(&values)).transpose())?;
+        let made = Some(Arc::new(Ready { values, prepared, versions, epoch: epoch.into() }));
+        ready.store(made.clone());
+        Ok(Some(Borrowed(Guard::from_inner(made))))
     }
 
     fn is_current(&self, ready: &Ready, epoch: u64) -> bool {

@@ -9,6 +9,7 @@ mod denormals;
 mod fork;
 mod host;
 mod interrupt;
+mod per_thread;
 mod pool;
 mod restraint;
 mod share;
@@ -17,6 +18,7 @@ mod spin;
 pub use denormals::FlushDenormals;
 pub use host::{Host, reserve};
 pub use interrupt::{Interrupt, current_interrupt, poll_interrupt, uninterrupted};
+pub use per_thread::{Idle, PerThread};
 pub use pool::{MAX_THREADS, Pool};
 pub use restraint::{briefly, require_leisure, work_alone_while};
 

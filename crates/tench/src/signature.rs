@@ -1,6 +1,7 @@
 //! Calls.
 
 use std::fmt;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -9,6 +10,7 @@ use tench_graph::{Body, Graph, TensorInfo, dense_tensors};
 use tench_runtime::Plan;
 use tench_runtime::Shortcut;
 use tench_tensor::{Code, Shape, bail, ensure, error};
+use tench_threads::PerThread;
 
 use crate::model::Loaded;
 use crate::{CompileStats, Error, IrStage, Outputs, Result, Tensor, TensorSpec, quoted};
@@ -19,7 +21,22 @@ use crate::{CompileStats, Error, IrStage, Outputs, Result, Tensor, TensorSpec, q
 /// `x.values` with `x.row_splits_0` and so on, from the outside in. The components of any other
 /// composite tensor are `x.0`, `x.1` and so on.
 #[derive(Clone)]
-pub struct Signature(Arc<Function>);
+pub struct Signature(Arc<Handle>);
+
+/// What clones and calls count on. Each [`Signature::for_one_thread`] has its own.
+#[repr(align(128))]
+struct Handle {
+    function: Arc<Function>,
+    outputs: Arc<[TensorSpec]>,
+}
+
+impl Deref for Handle {
+    type Target = Function;
+
+    fn deref(&self) -> &Function {
+        &self.function
+    }
+}
 
 struct Function {
     model: Arc<Loaded>,
@@ -27,13 +44,12 @@ struct Function {
     name: String,
     is_declared: bool,
     inputs: Vec<TensorSpec>,
-    outputs: Arc<[TensorSpec]>,
     /// Made by the first call, so that an unused signature costs nothing and breaks nothing.
     plan: OnceLock<Plan>,
     /// Held while planning. A failure is not kept, since a limit may have caused it.
     planning: Mutex<()>,
     shortcut: OnceLock<Option<Shortcut>>,
-    calls: AtomicU64,
+    calls: PerThread<AtomicU64>,
     /// What [`Signature::select`] has made. The one used last comes last.
     selections: Mutex<Vec<Signature>>,
 }
@@ -59,20 +75,27 @@ impl Signature {
         outputs: Vec<TensorSpec>,
     ) -> Signature {
         let is_declared = name.is_some();
-        let (model, name, outputs) = (model.clone(), name.unwrap_or("").to_owned(), outputs.into());
+        let (model, name) = (model.clone(), name.unwrap_or("").to_owned());
         let (plan, planning, shortcut, calls, selections) = Default::default();
-        Signature(Arc::new(Function {
+        let function = Arc::new(Function {
             model,
             name,
             is_declared,
             inputs,
-            outputs,
             plan,
             planning,
             shortcut,
             calls,
             selections,
-        }))
+        });
+        Signature(Arc::new(Handle { function, outputs: outputs.into() }))
+    }
+
+    /// A clone whose own clones and calls write nothing that those of `self` write.
+    #[doc(hidden)]
+    pub fn for_one_thread(&self) -> Signature {
+        let (function, outputs) = (self.0.function.clone(), self.outputs().into());
+        Signature(Arc::new(Handle { function, outputs }))
     }
 
     pub(crate) fn subgraph(model: &Arc<Loaded>, fetches: &[&str], feeds: &[&str]) -> Result<Self> {
@@ -201,7 +224,7 @@ impl Signature {
 
     /// What its calls have compiled. Fails with `NOT_FOUND` until it has been called.
     pub fn compile_stats(&self) -> Result<CompileStats> {
-        match self.0.calls.load(Relaxed) {
+        match self.0.calls.all().map(|calls| calls.load(Relaxed)).sum() {
             0 if self.name().is_empty() => bail!(NotFound, "the subgraph has not been called"),
             0 => bail!(NotFound, "signature '{}' has not been called", self.name()),
             calls => match self.shortcut().filter(|shortcut| shortcut.is_open()) {
@@ -230,7 +253,7 @@ impl Signature {
                     contradictions.push((spec, Shape::from_slice(shape)));
                 }
             }
-            self.0.calls.fetch_add(1, Relaxed);
+            self.0.calls.own().fetch_add(1, Relaxed);
             Ok(())
         };
         let results = match self.shortcut() {
@@ -267,9 +290,9 @@ impl Signature {
     }
 
     fn shortcut(&self) -> Option<&Shortcut> {
-        let Function { model, name, is_declared, inputs, outputs, shortcut, .. } = &*self.0;
+        let Function { model, name, is_declared, inputs, shortcut, .. } = &**self.0;
         let new = || {
-            let outputs = Vec::from_iter(outputs.iter().map(TensorSpec::name));
+            let outputs = Vec::from_iter(self.outputs().iter().map(TensorSpec::name));
             let identity = (name, outputs, format!("{:?}", model.planning));
             Shortcut::new(&model.engine, &model.source, identity, inputs.len())
         };
@@ -282,7 +305,7 @@ impl Signature {
 
     #[cold]
     fn make_plan(&self) -> Result<&Plan> {
-        let Function { model, name, inputs, plan, planning, .. } = &*self.0;
+        let Function { model, name, inputs, plan, planning, .. } = &**self.0;
         let _planning = planning.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(plan) = plan.get() {
             return Ok(plan);
@@ -337,7 +360,7 @@ fn body_with(
 
 impl fmt::Debug for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Function { name, inputs, outputs, .. } = &*self.0;
+        let (name, inputs, outputs) = (&self.0.name, &self.0.inputs, &self.0.outputs);
         let mut fields = f.debug_struct("Signature");
         fields.field("name", name).field("inputs", inputs).field("outputs", outputs).finish()
     }

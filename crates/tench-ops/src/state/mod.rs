@@ -5,4 +5,4 @@ mod resources;
 mod variable;
 
 pub use resources::{Place, Resource, Resources};
-pub use variable::{LockedVariable, Remote, Variable};
+pub use variable::{LockedVariable, Remote, ValueCache, Variable};

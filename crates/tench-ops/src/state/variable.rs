@@ -18,7 +18,7 @@ pub struct Variable {
     contents: Mutex<Contents>,
     version: AtomicU64,
     epoch: Arc<AtomicU64>,
-    caches: Mutex<Vec<Weak<dyn Cache>>>,
+    caches: Mutex<Vec<Weak<dyn ValueCache>>>,
 }
 
 /// With both, they are equal.
@@ -34,12 +34,12 @@ pub trait Remote: Any + Send + Sync {
 }
 
 /// Something that keeps a variable's value only until the next assignment.
-trait Cache: Send + Sync {
+pub trait ValueCache: Send + Sync {
+    /// Whoever is filling it may be waiting for the variable, so this must never wait.
     fn clear(&self);
 }
 
-impl<T: Send + Sync> Cache for RwLock<Option<T>> {
-    /// Whoever is filling it may be waiting for the variable, so this never waits.
+impl<T: Send + Sync> ValueCache for RwLock<Option<T>> {
     fn clear(&self) {
         if let Ok(mut contents) = self.try_write() {
             *contents = None;
@@ -112,12 +112,12 @@ impl Variable {
     }
 
     /// Has `cache` emptied when it stands in the way of an update in place.
-    pub fn note_cache<T: Send + Sync + 'static>(&self, cache: &Arc<RwLock<Option<T>>>) {
+    pub fn note_cache(&self, cache: &Arc<impl ValueCache + 'static>) {
         let mut caches = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
         if caches.len() == caches.capacity() {
             caches.retain(|cache| cache.strong_count() > 0);
         }
-        caches.push(Arc::downgrade(cache) as Weak<dyn Cache>);
+        caches.push(Arc::downgrade(cache) as Weak<dyn ValueCache>);
     }
 }
 

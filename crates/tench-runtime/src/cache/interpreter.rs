@@ -3,7 +3,6 @@
 //! An op has no other definition than its lowering, so each is lowered alone. That code is kept
 //! for any sizes, and a new signature costs only the op that tells it from the others.
 
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tench_pjrt_client::CallPath;
@@ -64,7 +63,7 @@ impl Plan {
 pub(super) fn forget(steps: &[Step]) {
     for step in steps {
         if let Some(cache) = step.site.existing_cache() {
-            *cache.alone.write().unwrap_or_else(PoisonError::into_inner) = Variants::default();
+            cache.alone.store(None);
         }
         step.blocks().into_iter().for_each(|block| forget(&block.steps));
     }

@@ -12,8 +12,9 @@ mod request;
 mod stats;
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use arc_swap::{ArcSwapOption, Guard};
 use tench_tensor::Result;
 
 use crate::Plan;
@@ -33,25 +34,26 @@ const MAX_TRACES: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Cache {
-    variants: RwLock<Variants>,
+    variants: SharedVariants,
     /// Whoever holds this may add a variant.
     requests: Mutex<Requests>,
     counts: Counts,
     /// The variants of this step alone, which the interpreter runs.
-    alone: RwLock<Variants>,
+    alone: SharedVariants,
     /// Whether the step lowers only together with others, as those on lists do.
     needs_host_alone: AtomicBool,
     /// Whether the interpreter has run the segment since its code last did.
     is_interpreted: AtomicBool,
 }
 
-/// Calls take a snapshot of the list, and hold no lock while they run.
-#[derive(Clone, Default)]
-struct Variants(Option<Arc<[Arc<Variant>]>>);
+type SharedVariants = ArcSwapOption<Vec<Arc<Variant>>>;
+
+/// A call's snapshot of the list. Taking it needs no lock, and no write that other cores would see.
+struct Variants(Guard<Option<Arc<Vec<Arc<Variant>>>>>);
 
 impl Variants {
-    fn read(shared: &RwLock<Variants>) -> Variants {
-        shared.read().unwrap_or_else(PoisonError::into_inner).clone()
+    fn read(shared: &SharedVariants) -> Variants {
+        Variants(shared.load())
     }
 
     fn iter(&self) -> impl Iterator<Item = &Arc<Variant>> {
@@ -70,14 +72,14 @@ impl Variants {
     }
 
     /// Needs the claim.
-    fn add(shared: &RwLock<Variants>, variant: Variant) {
+    fn add(shared: &SharedVariants, variant: Variant) {
         let mut kept = Vec::from_iter(Variants::read(shared).iter().cloned());
         kept.retain(|variant| !variant.weights.have_changed_type());
         if kept.len() >= MAX_VARIANTS {
             kept.remove(0);
         }
         kept.push(variant.into());
-        *shared.write().unwrap_or_else(PoisonError::into_inner) = Variants(Some(kept.into()));
+        shared.store(Some(kept.into()));
     }
 }
 
@@ -91,11 +93,11 @@ impl Cache {
     }
 
     pub fn oldest_variant(&self) -> Option<Arc<Variant>> {
-        Variants::read(&self.variants).0?.first().cloned()
+        Variants::read(&self.variants).iter().next().cloned()
     }
 
     /// The right to add to a list of variants, unless someone has done so since `tried` was read.
-    fn claim(&self, list: &RwLock<Variants>, tried: &Variants) -> Option<MutexGuard<'_, Requests>> {
+    fn claim(&self, list: &SharedVariants, tried: &Variants) -> Option<MutexGuard<'_, Requests>> {
         let claim = self.lock();
         let address = |variants: &Variants| variants.0.as_ref().map(|all| Arc::as_ptr(all).addr());
         (address(&Variants::read(list)) == address(tried)).then_some(claim)

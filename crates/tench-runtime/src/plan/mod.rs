@@ -23,6 +23,7 @@ use smallvec::SmallVec;
 use tench_graph::{Body, Library, Node, PartialShape};
 use tench_ops::{Access, Kernel, Op, Resource, Resources, Variable};
 use tench_tensor::{Error, Result, Tensor};
+use tench_threads::Idle;
 
 use crate::Engine;
 use crate::frame::Frame;
@@ -188,7 +189,7 @@ pub struct Plan {
     /// Sizes worth compiling for: those that an input declares, or that a segment always gives.
     pub(crate) usual_shapes: Mutex<FxHashMap<Slot, PartialShape>>,
     /// Frames that no call is using.
-    pub(crate) frames: Mutex<Vec<Frame>>,
+    pub(crate) frames: Idle<Frame>,
 }
 
 impl Plan {
@@ -240,7 +241,7 @@ impl Plan {
             root,
             input_count: body.arg_count,
             usual_shapes: Mutex::new((0..).map(Slot).zip(declared).collect()),
-            frames: Mutex::default(),
+            frames: Idle::default(),
         }
     }
 

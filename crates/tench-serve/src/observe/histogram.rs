@@ -1,10 +1,11 @@
 //! A histogram that threads add to without sharing a cache line.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-const SHARDS: usize = 16;
+use tench_threads::PerThread;
+
 /// With the sum, that is four lines of 128 bytes.
 const MOST_BUCKETS: usize = 63;
 
@@ -39,7 +40,7 @@ impl Buckets {
 
 pub struct Histogram {
     pub buckets: &'static Buckets,
-    shards: [OnceLock<Box<Shard>>; SHARDS],
+    shards: PerThread<OnceLock<Box<Shard>>>,
 }
 
 #[repr(align(128))]
@@ -74,10 +75,7 @@ impl Histogram {
     }
 
     fn add_thousandths(&self, value: u64) {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static SHARD: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
-
-        let shard = self.shards[SHARD.with(|&shard| shard)].get_or_init(|| {
+        let shard = self.shards.own().get_or_init(|| {
             let counts = [const { AtomicU64::new(0) }; MOST_BUCKETS];
             Box::new(Shard { thousandths: AtomicU64::new(0), counts })
         });
@@ -88,7 +86,7 @@ impl Histogram {
 
     pub fn snapshot(&self) -> Snapshot {
         let mut all = Snapshot { counts: vec![0; self.buckets.count + 1], sum: 0.0 };
-        for shard in self.shards.iter().filter_map(OnceLock::get) {
+        for shard in self.shards.all().filter_map(OnceLock::get) {
             all.sum += shard.thousandths.load(Relaxed) as f64 / 1000.0;
             let counts = all.counts.iter_mut().zip(&shard.counts);
             counts.for_each(|(total, count)| *total += count.load(Relaxed));
