@@ -150,9 +150,16 @@ impl Graph {
         needed.filter(|node| node.is_placeholder()).map(|node| format!("{}:0", node.name)).collect()
     }
 
-    /// The first output of each node that computes a value which nothing uses.
+    /// The first output of each node that computes a value which nothing uses, and all of a call's.
     pub fn suggested_outputs(&self) -> Vec<String> {
-        self.final_nodes().into_iter().map(|id| format!("{}:0", self.node(id).name)).collect()
+        let mut names = Vec::new();
+        for node in self.final_nodes().into_iter().map(|id| self.node(id)) {
+            let gives_results = ["IdentityN", "PartitionedCall", "StatefulPartitionedCall"];
+            let count =
+                node.output_count().ok().filter(|_| gives_results.contains(&node.plain_op()));
+            names.extend((0..count.unwrap_or(1)).map(|index| format!("{}:{index}", node.name)));
+        }
+        names
     }
 
     fn final_nodes(&self) -> Vec<NodeId> {
