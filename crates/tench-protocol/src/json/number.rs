@@ -131,7 +131,6 @@ fn parse<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
 /// Appends the digits at the start of `text` to `value`, eight at a time, and counts them.
 #[inline(always)]
 fn append_digits(text: &[u8], value: &mut u64) -> usize {
-    const EACH: u64 = 0x0101_0101_0101_0101;
     const SCALES: [u64; 9] =
         [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
     let mut count = 0;
@@ -140,20 +139,58 @@ fn append_digits(text: &[u8], value: &mut u64) -> usize {
             Some(&bytes) => u64::from_le_bytes(bytes),
             None => text[count..].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
-        // A digit becomes 0 to 9, and any other byte gets its top bit from the sum or has it already.
-        let word = word ^ (EACH * u64::from(b'0'));
-        let others = (word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80);
-        let length = others.trailing_zeros() / 8;
-        let ones = word.unbounded_shl(64 - 8 * length);
-        let tens = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let thousands = (tens.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        let all = thousands.wrapping_mul(10_000 << 32 | 1) >> 32;
+        let (digits, length) = leading_digits(word);
+        let all = eight_digits(digits.unbounded_shl(64 - 8 * length));
         *value = value.wrapping_mul(SCALES[length as usize]).wrapping_add(all);
         if length < 8 {
             return count + length as usize;
         }
         count += 8;
     }
+}
+
+/// The word with each digit's value in place of its character, and how many digits it starts with.
+#[inline(always)]
+fn leading_digits(word: u64) -> (u64, u32) {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    // A digit becomes 0 to 9, and any other byte gets its top bit from the sum or has it already.
+    let word = word ^ (EACH * u64::from(b'0'));
+    let others = (word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80);
+    (word, others.trailing_zeros() / 8)
+}
+
+/// The lowest byte is the first digit.
+#[inline(always)]
+fn eight_digits(ones: u64) -> u64 {
+    let tens = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let thousands = (tens.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    thousands.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+/// A number such as `-0.25` and the length to past its comma, as most items of a normalised tensor
+/// are. `None` for any other, and for one whose first 16 places do not settle its rounding.
+#[inline(always)]
+pub fn small_f32_item(text: &[u8; 32]) -> Option<(f32, usize)> {
+    /// Covers the three roundings on the way to each bound.
+    const SLACK: f64 = 8.0 * f64::EPSILON;
+    let start = usize::from(text[0] == b'-');
+    let word = |at: usize| {
+        leading_digits(u64::from_le_bytes(*text[start + at..].first_chunk().expect("26 bytes")))
+    };
+    let ((high, first), (low, second), (_, third)) = (word(2), word(10), word(18));
+    let second = if first == 8 { second } else { 0 };
+    let third = if second == 8 { third } else { 0 };
+    let (whole, end) =
+        (text[start].wrapping_sub(b'0'), start + 2 + (first + second + third) as usize);
+    if whole > 9 || text[start + 1] != b'.' || first == 0 || text.get(end) != Some(&b',') {
+        return None;
+    }
+    let value = |digits: u64, count: u32| eight_digits(digits & !u64::MAX.unbounded_shl(8 * count));
+    let scaled = (u64::from(whole) * 100_000_000 + value(high, first)) * 100_000_000;
+    let scaled = (scaled + value(low, second)) as i64;
+    let least = (scaled as f64 * (1e-16 * (1.0 - SLACK))) as f32;
+    let most = ((scaled + i64::from(third > 0)) as f64 * (1e-16 * (1.0 + SLACK))) as f32;
+    (least == most).then(|| (f32::from_bits(least.to_bits() | (start as u32) << 31), end + 1))
 }
 
 fn significant_digits(text: &[u8]) -> usize {

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use tench::{Error, Limit, Result};
 use tench_tensor::{check_limit, error};
 
-use super::Number;
+use super::number::{Number, small_f32_item};
 use crate::Quoted;
 
 #[derive(Clone, Copy)]
@@ -107,6 +107,19 @@ impl<'a> Reader<'a> {
         let number = Number::scan(self.rest())?;
         self.at += number.text().len();
         Some(number)
+    }
+
+    /// At an item of a list: passes those that [`small_f32_item`] takes, and so never the last.
+    #[inline]
+    pub fn small_floats(&mut self, floats: &mut Vec<f32>) {
+        let mut rest = self.rest();
+        loop {
+            rest = rest.strip_prefix(b" ").unwrap_or(rest);
+            let Some((float, length)) = rest.first_chunk().and_then(small_f32_item) else { break };
+            floats.push(float);
+            rest = &rest[length..];
+        }
+        self.at = self.text.len() - rest.len();
     }
 
     pub fn bool(&mut self) -> Option<bool> {

@@ -80,10 +80,18 @@ impl Elements {
     #[inline]
     fn read_list(&mut self, reader: &mut Reader) -> Result<usize> {
         match self {
-            Elements::Floats(floats) => reader.items(|reader| {
-                floats.push(float(reader)?);
-                Ok(())
-            }),
+            Elements::Floats(floats) => {
+                let before = floats.len();
+                reader.items(|reader| {
+                    // A tensor whose numbers are of another kind should not pay for each attempt.
+                    if floats.last().is_none_or(|last| last.abs() < 10.0) {
+                        reader.small_floats(floats);
+                    }
+                    floats.push(float(reader)?);
+                    Ok(())
+                })?;
+                Ok(floats.len() - before)
+            }
             _ => reader.items(|reader| self.read_one(reader)),
         }
     }

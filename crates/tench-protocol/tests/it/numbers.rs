@@ -71,3 +71,16 @@ fn printed_floats_read_back_and_look_like_floats() {
     assert_eq!(Vec::from_iter(texts.iter().map(|text| text.parse::<f32>().unwrap())), values);
     assert!(texts.iter().all(|text| text.contains(['.', 'e'])));
 }
+
+#[test]
+fn small_decimals_round_to_the_nearest_float_at_any_length() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut texts = Vec::from(["0.0", "-0.0", "9.99999999999999999999", "0.5e1"].map(String::from));
+    for _ in 0..20_000 {
+        let low = f32::from_bits(random.u32(1e-8f32.to_bits()..12f32.to_bits()));
+        let tie = (f64::from(low) + f64::from(low.next_up())) / 2.0;
+        let places = random.usize(1..28);
+        texts.extend([format!("{:.places$}", f64::from(low)), format!("{:.places$}", -tie)]);
+    }
+    assert_rounds(&texts);
+}
