@@ -50,8 +50,9 @@ class Server:
     def url(self, route: str) -> str:
         return f"http://127.0.0.1:{self.rest_port}{route}"
 
-    def resident_megabytes(self) -> float:
-        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
+    def resident_megabytes(self, with_files: bool = True) -> float:
+        _, resident, of_files = map(int, Path(f"/proc/{self.pid}/statm").read_text().split()[:3])
+        pages = resident if with_files else resident - of_files
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 

@@ -214,13 +214,15 @@ def swap_versions(soak: Soak, staged: Path, base_path: Path, period: float) -> N
         publish(version)
 
 
-def is_flat(megabytes: list[float]) -> bool:
+def is_flat(kind: str, megabytes: list[float]) -> bool:
     """Compares the last quarter with the second. In the first, buffers are still growing."""
     _, second, _, last = map(statistics.median, np.array_split(megabytes, 4))
     allowed = max(2, 0.05 * second)
     tenths = " ".join(f"{np.median(part):.1f}" for part in np.array_split(megabytes, 10))
-    print(f"Resident MB, by tenths of the run: {tenths}; peak {max(megabytes):.1f}")
-    print(f"From the second quarter to the last: {last - second:+.1f} MB; {allowed:.1f} is allowed")
+    print(f"{kind} MB, by tenths of the run: {tenths}; peak {max(megabytes):.1f}")
+    print(
+        f"  from the second quarter to the last: {last - second:+.1f} MB; {allowed:.1f} is allowed"
+    )
     return bool(last - second <= allowed)
 
 
@@ -248,11 +250,12 @@ def main() -> int:
             with ThreadPoolExecutor(len(drivers) + 1) as pool:
                 jobs = [pool.submit(each, soak, random.Random(n)) for n, each in enumerate(drivers)]
                 jobs += [pool.submit(swap_versions, soak, staged, base_path, options.swap_seconds)]
-                megabytes, end = [], time.monotonic() + options.seconds
+                resident, anonymous, end = [], [], time.monotonic() + options.seconds
                 try:
                     while time.monotonic() < end:
                         time.sleep(0.25)
-                        megabytes.append(server.resident_megabytes())
+                        resident.append(server.resident_megabytes())
+                        anonymous.append(server.resident_megabytes(with_files=False))
                 finally:
                     soak.is_over.set()
                 for job in jobs:
@@ -264,7 +267,9 @@ def main() -> int:
     print(
         f"{soak.faults.total()} faults; {len(soak.versions_seen)} of {last_version} versions seen"
     )
-    passes = is_flat(megabytes) and not soak.faults and soak.versions_seen == answers.keys()
+    # The kernel may drop pages of files at any time, which could hide a leak in the total.
+    flat = [is_flat("Resident", resident), is_flat("Anonymous", anonymous)]
+    passes = all(flat) and not soak.faults and soak.versions_seen == answers.keys()
     print("The soak passes" if passes else "The soak FAILS")
     return int(not passes)
 
