@@ -18,13 +18,15 @@ fn the_commands_on_the_example_models_succeed() {
     let scratch = Scratch::new();
     std::os::unix::fs::symlink(root().join("examples"), scratch.path("examples")).unwrap();
     let mut count = 0;
-    for page in ["cli", "clusters", "install", "limits", "precision", "stablehlo", "tf-mlir"] {
+    let pages = ["cli", "clusters", "install", "limits", "precision", "stablehlo", "tf-mlir"];
+    for page in pages.into_iter().chain(["predict", "../README"]) {
         for block in read(&root().join(format!("docs/{page}.md"))).1 {
             let lines = block.lines().map(|line| line.trim_start_matches("$ "));
             for words in lines.filter_map(|line| line.strip_prefix("tench ")) {
                 let is_example = words.contains("examples/") || words.contains(" digits.");
-                // The timers take seconds, and `compile` has a test of its own page.
-                let is_apart = ["bench", "profile", "compile"].iter().any(|x| words.starts_with(x));
+                // The timers take seconds, and the other two have tests of their own.
+                let apart = ["bench", "profile", "compile", "serve"];
+                let is_apart = apart.iter().any(|command| words.starts_with(command));
                 if is_example && !is_apart {
                     let mut shell = Command::new("sh");
                     let script = format!("{} \"$0\" {words}", target::runner());
