@@ -42,6 +42,7 @@ pub enum Progress {
 
 /// Serves until SIGTERM or SIGINT, and then drains. A second signal ends the process.
 pub fn serve(settings: Settings, announce: fn(Progress) -> Result<()>) -> Result<()> {
+    tench_versions::limit_heaps();
     let workers = Arc::new(Workers::start(settings.network.threads)?);
     // This thread accepts connections and watches them.
     let runtime = runtime()?;

@@ -21,6 +21,7 @@ mod versions;
 mod warm_up;
 
 pub use counts::Counts;
+pub use memory::limit_heaps;
 pub use registry::Registry;
 pub use request_log::Sample;
 pub use servable::Servable;

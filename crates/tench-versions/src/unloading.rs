@@ -12,7 +12,10 @@ use crate::memory::release_free_pages;
 const PATIENCE: Duration = Duration::from_millis(10);
 
 /// Calls `freed` with the name and number of each, and ends when `retired` has no sender left.
-pub fn free_retired<T>(retired: &Receiver<Arc<Servable<T>>>, freed: impl Fn(String, i64)) {
+pub fn free_retired<T: Send + Sync>(
+    retired: &Receiver<Arc<Servable<T>>>,
+    freed: impl Fn(String, i64),
+) {
     let mut in_use = Vec::new();
     loop {
         let wait = if in_use.is_empty() { Duration::MAX } else { PATIENCE };
@@ -25,7 +28,7 @@ pub fn free_retired<T>(retired: &Receiver<Arc<Servable<T>>>, freed: impl Fn(Stri
             match Arc::try_unwrap(servable) {
                 Ok(servable) => {
                     let (name, version) = (servable.name.clone(), servable.version);
-                    drop(servable);
+                    drop_on_new_thread(servable);
                     release_free_pages();
                     freed(name, version);
                 }
@@ -33,4 +36,13 @@ pub fn free_retired<T>(retired: &Receiver<Arc<Servable<T>>>, freed: impl Fn(Stri
             }
         }
     }
+}
+
+/// A thread keeps the small blocks that it frees until it ends, and this one would never use them.
+fn drop_on_new_thread(value: impl Send) {
+    // If no thread can be started, the value is dropped here with the closure.
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(tench_threads::COMPILING_STACK_BYTES);
+        _ = thread.spawn_scoped(scope, move || drop(value)).map(|thread| thread.join());
+    });
 }
