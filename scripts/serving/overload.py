@@ -11,6 +11,7 @@ and at most twice the median latency from before the flood.
 """
 
 import asyncio
+import gc
 import math
 import resource
 import statistics
@@ -186,6 +187,9 @@ def main() -> int:
     call = harness.read_calls(options.case)[options.call]
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+    # Its pauses over the flood's tasks would count as the server's latency.
+    gc.disable()
 
     flags = ["--enable_batching"] if options.batching else []
     verdicts = []
