@@ -4,15 +4,16 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::Servable;
 use crate::memory::release_free_pages;
+use crate::{Servable, spawn};
 
 const PATIENCE: Duration = Duration::from_millis(10);
 
 /// Calls `freed` with the name and number of each, and ends when `retired` has no sender left.
-pub fn free_retired<T: Send + Sync>(
+pub fn free_retired<T: Send + Sync + 'static>(
     retired: &Receiver<Arc<Servable<T>>>,
     freed: impl Fn(String, i64),
 ) {
@@ -39,10 +40,7 @@ pub fn free_retired<T: Send + Sync>(
 }
 
 /// A thread keeps the small blocks that it frees until it ends, and this one would never use them.
-fn drop_on_new_thread(value: impl Send) {
+fn drop_on_new_thread(value: impl Send + 'static) {
     // If no thread can be started, the value is dropped here with the closure.
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(tench_threads::COMPILING_STACK_BYTES);
-        _ = thread.spawn_scoped(scope, move || drop(value)).map(|thread| thread.join());
-    });
+    _ = spawn("tench-unload", move || drop(value)).map(JoinHandle::join);
 }
